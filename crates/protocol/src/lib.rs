@@ -1,0 +1,80 @@
+//! The words that every part of Toprope shares: events, notices, errors, modes and permissions.
+//!
+//! Everything here is plain data. What is serialised is stored in journals and read by other programs, so a name
+//! is never changed and a new field always has a default.
+
+/// Declares a struct that may gain fields, with a constructor for Toprope's own crates.
+macro_rules! payload {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $kind:ty,)* }) => {
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        #[non_exhaustive]
+        $(#[$meta])*
+        pub struct $name { $($(#[$field_meta])* pub $field: $kind,)* }
+
+        impl $name {
+            #[doc(hidden)]
+            pub fn new($($field: $kind),*) -> Self {
+                Self { $($field),* }
+            }
+        }
+    };
+}
+
+/// Declares an enum whose variants have one exact name each, in JSON, in flags and in messages.
+macro_rules! names {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
+        #[derive(
+            Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash,
+            serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+        )]
+        $(#[$meta])*
+        pub enum $name { $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)* }
+
+        impl $name {
+            /// Every value, in order.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that programs see.
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),* }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                Self::ALL.iter().copied().find(|value| value.as_str().eq_ignore_ascii_case(text)).ok_or_else(|| {
+                    format!("`{text}` is not one of: {}", [$($text),*].join(", "))
+                })
+            }
+        }
+    };
+}
+
+mod error;
+pub mod event;
+mod limits;
+mod mode;
+mod notice;
+mod permission;
+mod secrets;
+mod tool;
+
+pub use error::{EndReason, Error, ErrorCode, StopCode};
+pub use event::{Event, EventKind, Usage};
+pub use limits::Limits;
+pub use mode::{Effort, SandboxBackend, SandboxMode, SandboxState, WireFormat};
+pub use notice::{Notice, NoticeCode, NoticeSource, Severity};
+pub use permission::{
+    Access, Action, BUILTIN_PERMISSIONS, Decision, DecisionSource, PermissionMode, PermissionReply, Rule,
+};
+pub use secrets::{MASK, Secrets, StreamMask};
+pub use tool::{Image, Question, QuestionOption, Todo, TodoStatus, ToolSpec, ToolStatus};

@@ -1,0 +1,56 @@
+//! The modes that a session runs in.
+
+names! {
+    /// What the sandbox lets tools do, from loosest to strictest.
+    #[derive(Default)]
+    pub enum SandboxMode {
+        #[default]
+        FullAccess = "full-access",
+        WorkspaceWrite = "workspace-write",
+        ReadOnly = "read-only",
+    }
+}
+
+names! {
+    /// What enforces the sandbox. `auto` and `os` are wishes; a session reports one of the others.
+    #[derive(Default)]
+    pub enum SandboxBackend {
+        #[default]
+        Auto = "auto",
+        Os = "os",
+        Bubblewrap = "bubblewrap",
+        Landlock = "landlock",
+        Seatbelt = "seatbelt",
+        App = "app",
+    }
+}
+
+payload! {
+    /// The sandbox in force.
+    pub struct SandboxState {
+        pub mode: SandboxMode,
+        pub network: bool,
+        /// Null with `full-access`, where nothing is confined.
+        pub backend: Option<SandboxBackend>,
+    }
+}
+
+names! {
+    /// How hard a reasoning model thinks.
+    pub enum Effort {
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+    }
+}
+
+names! {
+    /// The protocol that a provider speaks.
+    #[derive(Default)]
+    pub enum WireFormat {
+        #[default]
+        OpenaiChat = "openai-chat",
+        OpenaiResponses = "openai-responses",
+        Anthropic = "anthropic",
+    }
+}

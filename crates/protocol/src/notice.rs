@@ -1,0 +1,166 @@
+//! Notices: degradation that is not an error, and the closed registry of their codes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+names! {
+    /// How much a notice matters, from least to most.
+    pub enum Severity {
+        Info = "info",
+        Warning = "warning",
+        Critical = "critical",
+    }
+}
+
+names! {
+    /// Whose concern a notice is: the operator who wrote the bundle, or whoever runs the session.
+    pub enum NoticeSource {
+        Platform = "platform",
+        Runtime = "runtime",
+    }
+}
+
+macro_rules! registry {
+    ($($variant:ident = $text:literal, $source:ident, $severity:ident, $meaning:literal;)*) => {
+        names! {
+            /// The kind of a notice.
+            #[non_exhaustive]
+            pub enum NoticeCode { $(#[doc = $meaning] $variant = $text,)* }
+        }
+
+        impl NoticeCode {
+            pub const fn source(self) -> NoticeSource {
+                match self { $(Self::$variant => NoticeSource::$source),* }
+            }
+
+            /// The severity that notices of this kind usually have.
+            pub const fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity),* }
+            }
+
+            /// When it is raised.
+            pub const fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning),* }
+            }
+        }
+    };
+}
+
+registry! {
+    CapabilitiesUnparsed = "capabilities_unparsed", Platform, Critical,
+        "A bundle's `capabilities` section is malformed, so the session has no tools.";
+    ToolsTrimmed = "tools_trimmed", Platform, Info,
+        "The bundle removed tools.";
+    AppPlatformMismatch = "app_platform_mismatch", Platform, Warning,
+        "A `mobile` bundle is used outside a shared server, or a `desktop` one inside it.";
+    ToolsPlatformDeprecated = "tools_platform_deprecated", Platform, Warning,
+        "`tools.platform` is used for `tools.builtin`.";
+    BundleKeyIgnored = "bundle_key_ignored", Platform, Warning,
+        "A bundle has an unknown key, or a bad value outside `capabilities`.";
+    BundleStale = "bundle_stale", Platform, Warning,
+        "The bundle could not be fetched, and a cached copy is in use.";
+    AdjudicatorUnavailable = "adjudicator_unavailable", Platform, Warning,
+        "The adjudicator is malformed, or a consultation failed, timed out or made no sense.";
+    AdjudicatorModelUnavailable = "adjudicator_model_unavailable", Platform, Warning,
+        "The adjudicator's model does not resolve, or has no credential.";
+    AdjudicatorBudgetExhausted = "adjudicator_budget_exhausted", Platform, Warning,
+        "The adjudicator has used its `call_budget`.";
+    AdjudicatorBreakerTripped = "adjudicator_breaker_tripped", Platform, Warning,
+        "Three failed or three `unsafe` consultations in a row paused the adjudicator.";
+    AdjudicatorSkippedByMode = "adjudicator_skipped_by_mode", Platform, Warning,
+        "`permission.mode` is set, so the adjudicator is not consulted.";
+    ConfigUnparsed = "config_unparsed", Runtime, Critical,
+        "Config that may hold a guard cannot be read, so the session is read-only with autonomous off.";
+    ConfigKeyIgnored = "config_key_ignored", Runtime, Warning,
+        "A config key is unknown or has a bad value, and was dropped.";
+    ConfigKeyDeprecated = "config_key_deprecated", Runtime, Info,
+        "A legacy config key is in use.";
+    ProjectConfigUntrusted = "project_config_untrusted", Runtime, Warning,
+        "Parts of the project's config are ignored until it is trusted.";
+    SandboxDegraded = "sandbox_degraded", Runtime, Warning,
+        "The sandbox lacks a guarantee. Only `info` while writes and the network are still confined.";
+    GuardedPathRestored = "guarded_path_restored", Runtime, Warning,
+        "A call changed a protected file, and its old content was put back.";
+    AskRuleInactive = "ask_rule_inactive", Runtime, Warning,
+        "Autonomous mode overrides an `ask` rule.";
+    McpServerUnavailable = "mcp_server_unavailable", Runtime, Warning,
+        "An MCP server did not start, or died.";
+    McpToolDropped = "mcp_tool_dropped", Runtime, Warning,
+        "An MCP server's tool was left out.";
+    HookFailed = "hook_failed", Runtime, Warning,
+        "A hook could not run.";
+    SkillUnloaded = "skill_unloaded", Runtime, Warning,
+        "A skill or command file could not be loaded.";
+    LspUnavailable = "lsp_unavailable", Runtime, Warning,
+        "A language server did not start, or died.";
+    InstructionsTruncated = "instructions_truncated", Runtime, Warning,
+        "An instruction file was cut or left out.";
+    ModelFallback = "model_fallback", Runtime, Warning,
+        "Another model than the chosen one is answering.";
+    ModelUnknown = "model_unknown", Runtime, Info,
+        "The model's context size is a guess.";
+    ContextTruncated = "context_truncated", Runtime, Warning,
+        "The server counted far fewer prompt tokens than were sent.";
+    CompactionFailed = "compaction_failed", Runtime, Warning,
+        "History was dropped without a summary.";
+    BudgetUnenforced = "budget_unenforced", Runtime, Warning,
+        "A budget is set that cannot be measured, such as cost with no known price.";
+    ChangeTrackingDegraded = "change_tracking_degraded", Runtime, Warning,
+        "Some changes are not measured, or cannot be rolled back.";
+    WorkspaceShared = "workspace_shared", Runtime, Warning,
+        "Another run is working in the same folder, and their changes cannot be told apart.";
+    GoalCheckVacuous = "goal_check_vacuous", Runtime, Warning,
+        "A goal's checks all passed before any work was done.";
+    JournalDegraded = "journal_degraded", Runtime, Critical,
+        "The journal cannot be written, so no call that changes anything runs.";
+    ToolsChanged = "tools_changed", Runtime, Warning,
+        "The last run in this folder had tools that this one lacks.";
+}
+
+/// A way in which a session is weaker than it was asked to be. A state, known by its code and subject.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Notice {
+    pub code: NoticeCode,
+    pub source: NoticeSource,
+    pub severity: Severity,
+    /// What it is about, such as a file or a server.
+    pub subject: Option<String>,
+    pub message: String,
+    /// What to do about it.
+    pub hint: String,
+    pub detail: Map<String, Value>,
+}
+
+impl Notice {
+    pub fn new(code: NoticeCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            code,
+            source: code.source(),
+            severity: code.severity(),
+            subject: None,
+            message: message.into(),
+            hint: hint.into(),
+            // Tansr hosts look for the scope here as well as on the event.
+            detail: Map::from_iter([("scope".to_owned(), "sdk.notice".into())]),
+        }
+    }
+
+    pub fn about(self, subject: impl Into<String>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn with_detail(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.detail.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Whether both describe the same state.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.code == other.code && self.subject == other.subject
+    }
+}

@@ -1,0 +1,109 @@
+//! Keeping keys out of everything that is shown or stored.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// What stands in a secret's place.
+pub const MASK: &str = "[toprope:masked]";
+
+/// Shorter values would match ordinary text.
+const SHORTEST: usize = 16;
+
+/// The values to mask. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<[String]>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Secrets({})", self.0.len())
+    }
+}
+
+impl Secrets {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut values: Vec<String> = values.into_iter().filter(|value| value.chars().count() >= SHORTEST).collect();
+        // Longest first, so that a key that holds another is masked whole.
+        values.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        values.dedup();
+        Self(values.into())
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
+            if text.contains(secret.as_str()) { Cow::Owned(text.replace(secret.as_str(), MASK)) } else { text }
+        })
+    }
+
+    /// Masks serialised JSON, where a secret may be escaped. The result is still JSON.
+    pub fn mask_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(Cow::Borrowed(json), |json, secret| {
+            let quoted = Value::from(secret.as_str()).to_string();
+            match quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+                Some(escaped) if json.contains(escaped) => Cow::Owned(json.replace(escaped, MASK)),
+                _ => json,
+            }
+        })
+    }
+
+    pub fn stream(&self) -> StreamMask {
+        StreamMask { secrets: self.clone(), held: String::new() }
+    }
+}
+
+/// Masks text that arrives in pieces, holding back an ending that may be the start of a secret.
+#[derive(Debug)]
+pub struct StreamMask {
+    secrets: Secrets,
+    held: String,
+}
+
+impl StreamMask {
+    /// Takes a piece, and gives what is now safe to show.
+    pub fn push(&mut self, piece: &str) -> String {
+        self.held.push_str(piece);
+        let mut text = self.secrets.mask(&self.held).into_owned();
+        let longest = self.secrets.0.first().map_or(0, String::len);
+        let cut = (text.len().saturating_sub(longest)..text.len())
+            .find(|&at| text.get(at..).is_some_and(|tail| self.secrets.0.iter().any(|s| s.starts_with(tail))))
+            .unwrap_or(text.len());
+        self.held = text.split_off(cut);
+        text
+    }
+
+    /// Gives what was held back, at the end of the stream.
+    pub fn finish(&mut self) -> String {
+        std::mem::take(&mut self.held)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "sk-made-up-0123456789";
+
+    #[test]
+    fn short_values_are_left_alone() {
+        let secrets = Secrets::new(["short".to_owned(), KEY.to_owned()]);
+        assert_eq!(secrets.mask(&format!("short {KEY}")), format!("short {MASK}"));
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_its_escaped_form() {
+        let secret = "with\"quote\\and-more-text";
+        let json = serde_json::json!({ "text": secret }).to_string();
+        assert_eq!(Secrets::new([secret.to_owned()]).mask_json(&json), format!(r#"{{"text":"{MASK}"}}"#));
+    }
+
+    #[test]
+    fn a_secret_split_at_any_point_is_masked() {
+        let text: Vec<char> = format!("汉 s{KEY} sk-ma").chars().collect();
+        for size in 1..text.len() {
+            let mut stream = Secrets::new([KEY.to_owned()]).stream();
+            let shown: String = text.chunks(size).map(|piece| stream.push(&String::from_iter(piece))).collect();
+            assert_eq!(shown + &stream.finish(), format!("汉 s{MASK} sk-ma"));
+        }
+    }
+}
