@@ -1,0 +1,72 @@
+//! Appending and reading a session's records.
+
+use std::borrow::Cow;
+
+use rusqlite::{OptionalExtension, TransactionBehavior, params};
+
+use crate::{Journal, Result, SessionKey};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Visibility {
+    /// Part of the stream that people and hosts see.
+    Event,
+    /// Needed to carry the session on, but not shown.
+    Private,
+}
+
+/// One record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry<'a> {
+    pub seq: u64,
+    pub kind: Cow<'a, str>,
+    pub visibility: Visibility,
+    pub body: Cow<'a, str>,
+}
+
+/// Which records to read.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Select<'a> {
+    /// Only those with a higher `seq`.
+    pub after: u64,
+    /// Only those of this kind.
+    pub kind: Option<&'a str>,
+}
+
+impl Journal {
+    /// Stores all of `entries`, or none.
+    pub fn append(&self, session: SessionKey, entries: &[Entry<'_>]) -> Result<()> {
+        let mut connection = self.connection();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        {
+            let mut insert = transaction.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?)")?;
+            for entry in entries {
+                let private = entry.visibility == Visibility::Private;
+                insert.execute(params![session.0, entry.seq.cast_signed(), entry.kind, private, entry.body])?;
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+
+    /// Hands the selected records to `visit`, in order, without holding them all in memory.
+    pub fn read(&self, session: SessionKey, select: Select<'_>, mut visit: impl FnMut(Entry<'_>)) -> Result<()> {
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(
+            "SELECT seq, kind, private, body FROM records
+             WHERE session = ?1 AND seq > ?2 AND (?3 IS NULL OR kind = ?3) ORDER BY seq",
+        )?;
+        let mut rows = query.query(params![session.0, select.after.cast_signed(), select.kind])?;
+        while let Some(row) = rows.next()? {
+            let text = |column| Ok::<_, rusqlite::Error>(Cow::Borrowed(row.get_ref(column)?.as_str()?));
+            let visibility = if row.get(2)? { Visibility::Private } else { Visibility::Event };
+            visit(Entry { seq: row.get::<_, i64>(0)?.cast_unsigned(), kind: text(1)?, visibility, body: text(3)? });
+        }
+        Ok(())
+    }
+
+    /// The `seq` of the newest record of a kind.
+    pub fn newest(&self, session: SessionKey, kind: &str) -> Result<Option<u64>> {
+        let sql = "SELECT seq FROM records WHERE session = ? AND kind = ? ORDER BY seq DESC LIMIT 1";
+        let seq = self.connection().query_one(sql, params![session.0, kind], |row| row.get(0)).optional()?;
+        Ok(seq.map(i64::cast_unsigned))
+    }
+}

@@ -1,0 +1,121 @@
+//! The index of sessions. `title` and `reason` repeat what the records say, so that listing reads no records.
+
+use rusqlite::{OptionalExtension, Params, Row, TransactionBehavior, params};
+
+use crate::{Claim, Journal, Result};
+
+/// A session's number inside one journal. Never reused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SessionKey(pub(crate) i64);
+
+#[derive(Debug, Clone, Copy)]
+pub struct NewSession<'a> {
+    pub id: &'a str,
+    pub directory: &'a str,
+    pub workspace: &'a str,
+    /// The workspace that it was started from, which differs for a session in a worktree of its own.
+    pub origin: &'a str,
+    pub now_ms: u64,
+    /// A session whose records and title the new one starts with.
+    pub fork_of: Option<SessionKey>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SessionRow {
+    pub key: SessionKey,
+    pub id: String,
+    pub directory: String,
+    pub workspace: String,
+    pub origin: String,
+    pub title: String,
+    /// How the newest run ended; none before the first, during one, and after a crash.
+    pub reason: Option<String>,
+    pub created_ms: u64,
+    pub updated_ms: u64,
+}
+
+const COLUMNS: &str = "key, id, directory, workspace, origin, title, reason, created_ms, updated_ms";
+
+fn session_row(row: &Row<'_>) -> rusqlite::Result<SessionRow> {
+    Ok(SessionRow {
+        key: SessionKey(row.get(0)?),
+        id: row.get(1)?,
+        directory: row.get(2)?,
+        workspace: row.get(3)?,
+        origin: row.get(4)?,
+        title: row.get(5)?,
+        reason: row.get(6)?,
+        created_ms: row.get::<_, i64>(7)?.cast_unsigned(),
+        updated_ms: row.get::<_, i64>(8)?.cast_unsigned(),
+    })
+}
+
+impl Journal {
+    pub fn create(&self, new: NewSession<'_>) -> Result<SessionRow> {
+        let mut connection = self.connection();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let parent = new.fork_of.map(|key| key.0);
+        let row = transaction.query_one(
+            &format!(
+                "INSERT INTO sessions (id, directory, workspace, origin, created_ms, updated_ms, title)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?5, coalesce((SELECT title FROM sessions WHERE key = ?6), ''))
+                 RETURNING {COLUMNS}"
+            ),
+            params![new.id, new.directory, new.workspace, new.origin, new.now_ms.cast_signed(), parent],
+            session_row,
+        )?;
+        if let Some(parent) = parent {
+            let copy = "INSERT INTO records SELECT ?, seq, kind, private, body FROM records WHERE session = ?";
+            transaction.execute(copy, [row.key.0, parent])?;
+        }
+        transaction.commit()?;
+        Ok(row)
+    }
+
+    /// Notes that a run began (no `reason`) or ended. The first title that is not empty stays.
+    pub fn touch(&self, session: SessionKey, title: &str, reason: Option<&str>, now_ms: u64) -> Result<()> {
+        let sql = "UPDATE sessions SET title = iif(title = '', ?, title), reason = ?, updated_ms = ? WHERE key = ?";
+        self.connection().prepare_cached(sql)?.execute(params![title, reason, now_ms.cast_signed(), session.0])?;
+        Ok(())
+    }
+
+    /// Every session, the most recently used first.
+    pub fn sessions(&self) -> Result<Vec<SessionRow>> {
+        self.sessions_where("1 ORDER BY updated_ms DESC, key DESC", [])
+    }
+
+    /// The sessions whose id starts with `prefix`; at most a few, since more than one is already ambiguous.
+    pub fn find(&self, prefix: &str) -> Result<Vec<SessionRow>> {
+        self.sessions_where("id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id LIMIT 5", [prefix])
+    }
+
+    /// The most recently used session that has had a run in `workspace`, or was started from it.
+    pub fn last_in(&self, workspace: &str) -> Result<Option<SessionRow>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM sessions WHERE ?1 IN (workspace, origin) AND title != ''
+             ORDER BY updated_ms DESC, key DESC LIMIT 1"
+        );
+        Ok(self.connection().query_one(&sql, [workspace], session_row).optional()?)
+    }
+
+    /// Deletes a session and its records. The claim shows that nobody is running it.
+    pub fn delete(&self, session: SessionKey, _claim: &Claim) -> Result<()> {
+        let mut connection = self.connection();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute("DELETE FROM records WHERE session = ?", [session.0])?;
+        transaction.execute("DELETE FROM sessions WHERE key = ?", [session.0])?;
+        transaction.commit()?;
+        Ok(std::fs::remove_file(self.lock_path(session))?)
+    }
+
+    /// Gives the space of deleted sessions back to the file system.
+    pub fn shrink(&self) -> Result<()> {
+        Ok(self.connection().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    fn sessions_where(&self, clause: &str, values: impl Params) -> Result<Vec<SessionRow>> {
+        let connection = self.connection();
+        let mut query = connection.prepare(&format!("SELECT {COLUMNS} FROM sessions WHERE {clause}"))?;
+        Ok(query.query_map(values, session_row)?.collect::<rusqlite::Result<_>>()?)
+    }
+}
