@@ -1,0 +1,52 @@
+//! Budgets and stall guards.
+//!
+//! [`Tally`] (one for a run) and [`Progress`] (one for each agent in it) are folds over the run's events. [`Budget`]
+//! reads them and says what may happen next, so a recorded run can be judged again under other limits.
+
+mod gate;
+mod progress;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use toprope_protocol::StopCode;
+use toprope_protocol::event::{Failure, SessionError};
+
+pub use gate::{Admission, Budget};
+pub use progress::Progress;
+pub use tally::Tally;
+
+/// Set in a result's metadata when the call was never started, so that it is not counted as one.
+pub const NOT_RUN: &str = "notRun";
+/// Set in a result's metadata when the call waited on a job that still runs, which is never a stall.
+pub const WAITING: &str = "waiting";
+
+/// A limit was reached: what was used, and how to go on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stop {
+    pub code: StopCode,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Stop {
+    /// `key` is the limit's place below `autonomy`.
+    fn at(code: StopCode, used: impl std::fmt::Display, key: &str) -> Self {
+        Self {
+            code,
+            message: format!("{used}; `autonomy.{key}` raises the limit."),
+            hint: "The work so far is kept. `toprope run --continue` carries on with a fresh budget.".into(),
+        }
+    }
+}
+
+impl From<Stop> for SessionError {
+    fn from(stop: Stop) -> Self {
+        Self::new(Failure::Stop(stop.code), stop.message, stop.hint)
+    }
+}
+
+fn is_flagged(result: &toprope_protocol::event::ToolResult, flag: &str) -> bool {
+    result.metadata.get(flag).is_some_and(|value| value == true)
+}

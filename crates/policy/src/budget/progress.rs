@@ -1,0 +1,142 @@
+//! Whether one agent is getting anywhere.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+use toprope_protocol::event::{ReminderKind, ToolResult};
+use toprope_protocol::{Event, EventKind, Todo, ToolStatus};
+
+use super::{NOT_RUN, WAITING, is_flagged};
+
+const MUTATING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
+
+/// What the newest turn has shown so far. A later sign replaces an earlier one only if it ranks higher.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Turn {
+    /// Nothing either way, as when the request failed or a job is still being waited on.
+    #[default]
+    Neutral,
+    Idle,
+    Waiting,
+    Productive,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Started {
+    id: String,
+    pub tool: String,
+    pub at_ms: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// The calls that this turn has run.
+    pub(super) started: Vec<Started>,
+    /// Fingerprints of the calls that have no result yet.
+    open: BTreeMap<String, u64>,
+    /// Fingerprints of the calls made since a file last changed, each with its result.
+    seen: HashSet<u64>,
+    turn: Turn,
+    idle_before: u64,
+    /// The length of the idle streak when the model was last nudged.
+    pub(super) nudged_at: u64,
+    pub(super) failed_mutations: u64,
+    /// Reminders given for the todo list as it now is.
+    pub(super) todo_reminders: u64,
+    pub(super) schema_reminders: u64,
+    pub turns: u64,
+}
+
+impl Progress {
+    /// Takes one of this agent's own events, or one that [`Self::concerns_all`].
+    pub fn apply(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::TurnStart(_) => {
+                self.idle_before = self.idle_turns();
+                self.nudged_at = self.nudged_at.min(self.idle_before);
+                self.turn = Turn::Neutral;
+                self.turns += 1;
+                self.started.clear();
+            }
+            EventKind::ToolCall(call) => {
+                self.started.push(Started { id: call.id.clone(), tool: call.tool.clone(), at_ms: event.ts });
+                self.open.insert(call.id.clone(), fingerprint((&call.tool, &call.input)));
+            }
+            EventKind::ToolResult(result) => self.take_result(result),
+            EventKind::Changes(changes) if !changes.files.is_empty() => {
+                self.seen.clear();
+                self.turn = Turn::Productive;
+            }
+            EventKind::Reminder(reminder) => match reminder.kind {
+                ReminderKind::Continuation => {
+                    (self.turn, self.idle_before, self.nudged_at, self.failed_mutations) = (Turn::Neutral, 0, 0, 0);
+                }
+                ReminderKind::Cut => self.turn = self.turn.max(Turn::Idle),
+                ReminderKind::Stall => self.nudged_at = self.idle_turns(),
+                ReminderKind::Todo => self.todo_reminders += 1,
+                ReminderKind::Schema => self.schema_reminders += 1,
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    /// Whether an event bears on every agent of the run, whichever of them it came from.
+    pub fn concerns_all(event: &EventKind) -> bool {
+        match event {
+            EventKind::Changes(_) => true,
+            EventKind::Reminder(reminder) => reminder.kind == ReminderKind::Continuation,
+            _ => false,
+        }
+    }
+
+    /// Takes a write of the todo list.
+    pub fn todos_written(&mut self, before: &[Todo], after: &[Todo]) {
+        if before != after {
+            self.todo_reminders = 0;
+        }
+    }
+
+    /// Turns in a row with no progress, up to and with the newest.
+    pub(super) fn idle_turns(&self) -> u64 {
+        match self.turn {
+            Turn::Neutral | Turn::Waiting => self.idle_before,
+            Turn::Idle => self.idle_before + 1,
+            Turn::Productive => 0,
+        }
+    }
+
+    fn take_result(&mut self, result: &ToolResult) {
+        // A result with no call in this run closes one that an earlier run left open.
+        let Some(call) = self.open.remove(&result.id) else { return };
+        if is_flagged(result, NOT_RUN) {
+            self.started.retain(|started| started.id != result.id);
+        } else if MUTATING_TOOLS.contains(&result.tool.as_str()) {
+            match result.status {
+                ToolStatus::Ok => self.failed_mutations = 0,
+                ToolStatus::Error => self.failed_mutations += 1,
+                ToolStatus::Denied => {}
+            }
+        }
+        let sign = if is_flagged(result, WAITING) {
+            Turn::Waiting
+        } else if result.status == ToolStatus::Ok && self.seen.insert(fingerprint((call, digits_aside(result)))) {
+            Turn::Productive
+        } else {
+            Turn::Idle
+        };
+        self.turn = self.turn.max(sign);
+    }
+}
+
+/// Times, process ids and counters differ between two runs of a command that say the same thing.
+fn digits_aside(result: &ToolResult) -> String {
+    result.output.chars().filter(|c| !c.is_ascii_digit()).collect()
+}
+
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,64 @@
+//! What a run has used, its subagents included.
+
+use serde::{Deserialize, Serialize};
+use toprope_protocol::event::ReminderKind;
+use toprope_protocol::{EventKind, Usage};
+
+use super::{NOT_RUN, is_flagged};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub turns: u64,
+    pub calls: u64,
+    pub files: u64,
+    pub lines: u64,
+    pub usage: Usage,
+    pub(super) segment_turns: u64,
+    pub(super) segment_calls: u64,
+    pub(super) continuations: u64,
+    pub(super) converging: bool,
+    /// The cost of the requests whose price is known.
+    pub(super) known_cost_usd: f64,
+    unpriced: bool,
+}
+
+impl Tally {
+    pub fn apply(&mut self, event: &EventKind) {
+        match event {
+            EventKind::TurnStart(_) => {
+                self.turns += 1;
+                self.segment_turns += 1;
+            }
+            EventKind::TurnEnd(end) => self.spend(end.usage, end.cost_usd),
+            EventKind::ToolCall(_) => {
+                self.calls += 1;
+                self.segment_calls += 1;
+            }
+            EventKind::ToolResult(result) if is_flagged(result, NOT_RUN) => {
+                self.calls = self.calls.saturating_sub(1);
+                self.segment_calls = self.segment_calls.saturating_sub(1);
+            }
+            EventKind::Changes(changes) => (self.files, self.lines) = (changes.files_total, changes.lines_total),
+            EventKind::Reminder(reminder) if reminder.kind == ReminderKind::Continuation => {
+                self.continuations += 1;
+                (self.segment_turns, self.segment_calls) = (0, 0);
+            }
+            EventKind::Reminder(reminder) if reminder.kind == ReminderKind::Convergence => self.converging = true,
+            _ => {}
+        }
+    }
+
+    /// Adds one model request. Those that are not turns, such as a summary, are added through this alone.
+    pub fn spend(&mut self, usage: Usage, cost_usd: Option<f64>) {
+        self.usage += usage;
+        match cost_usd {
+            Some(cost) => self.known_cost_usd += cost,
+            None => self.unpriced = true,
+        }
+    }
+
+    /// None when any request had no known price.
+    pub fn cost_usd(&self) -> Option<f64> {
+        (!self.unpriced).then_some(self.known_cost_usd)
+    }
+}
