@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Decision, DecisionSource, EndReason, ErrorCode, Notice, NoticeCode, Question, SandboxState, StopCode, ToolStatus,
+    Decision, DecisionSource, EndReason, ErrorCode, Goal, Notice, NoticeCode, Question, SandboxState, StopCode,
+    ToolStatus,
 };
 
 /// The version of this stream, as `session.start` states it.
@@ -72,6 +73,8 @@ pub enum EventKind {
     AgentRouted(AgentRouted),
     #[serde(rename = "context.compacted")]
     ContextCompacted(ContextCompacted),
+    #[serde(rename = "goal.updated")]
+    GoalUpdated(Goal),
     #[serde(rename = "turn.error")]
     TurnError(TurnError),
     #[serde(rename = "notice.cleared")]
@@ -124,6 +127,9 @@ payload! {
         pub sandbox: SandboxState,
         /// The names offered to the model.
         pub tools: Vec<String>,
+        /// The branch, when `directory` is in a worktree that was made for this session.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub worktree_branch: Option<String>,
     }
 }
 

@@ -14,6 +14,7 @@ macro_rules! payload {
 
         impl $name {
             #[doc(hidden)]
+            #[allow(clippy::too_many_arguments)]
             pub fn new($($field: $kind),*) -> Self {
                 Self { $($field),* }
             }
@@ -61,6 +62,7 @@ macro_rules! names {
 
 mod error;
 pub mod event;
+mod goal;
 mod limits;
 mod mode;
 mod notice;
@@ -70,6 +72,7 @@ mod tool;
 
 pub use error::{EndReason, Error, ErrorCode, StopCode};
 pub use event::{Event, EventKind, Usage};
+pub use goal::{Check, Contract, Criterion, Goal, GoalStatus};
 pub use limits::Limits;
 pub use mode::{Effort, SandboxBackend, SandboxMode, SandboxState, WireFormat};
 pub use notice::{Notice, NoticeCode, NoticeSource, Severity};
