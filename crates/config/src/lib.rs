@@ -1,1 +1,53 @@
+//! Toprope's configuration: layers, trust, limits and saving.
+//!
+//! [`load`] turns [`Sources`] into a [`Loaded`]. It never fails, starts no process and writes nothing: what is wrong
+//! with a file or variable is in [`Loaded::notices`], and what is wrong with a flag or an SDK option is in
+//! [`Loaded::invalid_options`].
+//!
+//! ```text
+//! file or variable ─▶ parse ─▶ trust filter ─▶ {env:} {file:} ─▶ validate ─▶ merge ─▶ Config, Limits, rules
+//! ```
+//!
+//! - Before a run, load again if [`Loaded::is_stale`]. During one, go on with [`Loaded::tightened_by`].
+//! - A mode that a person switches is an [`Override`], followed by a fresh load: the network's default, and what an
+//!   untrusted project may set, both depend on the mode. [`save`] makes the switch last.
+//! - [`trust::check_request`] turns config from a server's client into an override, if it only tightens.
+//! - [`trust`], [`auth`] and [`grants`] keep their records in the data folder.
 
+pub mod auth;
+mod credentials;
+mod discover;
+mod document;
+mod effective;
+mod environment;
+mod error;
+mod fault;
+pub mod grants;
+mod layer;
+mod limits;
+mod load;
+mod loaded;
+mod rules;
+mod save;
+mod schema;
+mod store;
+mod substitute;
+mod text;
+mod tighten;
+mod tree;
+pub mod trust;
+mod types;
+mod validate;
+mod variables;
+
+pub use effective::Row;
+pub use environment::Environment;
+pub use error::Error;
+pub use layer::Source;
+pub use limits::{LimitRow, LimitsReport, limits_help};
+pub use load::{Override, PresetKeys, Sources, load};
+pub use loaded::Loaded;
+pub use save::save;
+pub use schema::schema;
+pub use text::read_text;
+pub use types::*;

@@ -1,0 +1,131 @@
+//! Putting the layers together.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toprope_protocol::{Error, ErrorCode, Notice, NoticeCode, SandboxMode};
+
+use crate::discover::{self, Stamps};
+use crate::document::Document;
+use crate::layer::{self, Layer};
+use crate::{Bundle, Config, Environment, Loaded, Source, auth, credentials, limits, rules, trust, variables};
+
+/// Everything that a load depends on, apart from files.
+#[derive(Debug, Clone, Default)]
+pub struct Sources {
+    pub env: Environment,
+    /// The working directory, canonical.
+    pub directory: PathBuf,
+    /// Flags and SDK options. They are trusted, and a later one wins.
+    pub overrides: Vec<Override>,
+    pub presets: Vec<PresetKeys>,
+    /// The permissions of the host's own tools, so that a rule for one is not taken for a slip.
+    pub host_permissions: Vec<String>,
+}
+
+/// A partial config from the top layer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Override {
+    /// What messages call it, such as `--model`.
+    pub name: String,
+    pub value: Value,
+}
+
+/// A preset provider, and the variables that usually hold its key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PresetKeys {
+    pub id: String,
+    pub key_vars: Vec<String>,
+}
+
+/// Reads and merges every layer. It starts no process and writes nothing.
+pub fn load(sources: &Sources) -> Loaded {
+    let Sources { env, directory, .. } = sources;
+    let mut stamps = Stamps::default();
+    let found = discover::find(env, directory, &mut stamps);
+    let mut notices = Vec::new();
+    // Whoever needs a key from a damaged store gets the error from `auth::key`.
+    let stored_keys = auth::all(env).unwrap_or_default();
+
+    let overrides = sources.overrides.iter().map(|it| Document::of(Source::Override(it.name.clone()), it.value.clone()));
+    let mut build = |document: Document| Layer::trusted(document, sources, &mut stamps);
+    let mut layers: Vec<Layer> =
+        found.user.iter().map(|path| build(Document::read(Source::User(path.clone()), path))).collect();
+    let above: Vec<Layer> = variables::documents(env).into_iter().chain(overrides).map(build).collect();
+    let own = trust::Own { sources, workspace: &found.workspace, below: &layers, above: &above, keys: &stored_keys };
+    let (project, survey) = trust::project_layers(&found.project, &own, &mut stamps);
+    layers.extend(project.into_iter().chain(above));
+
+    let merged = layer::merge(&layers);
+    let mut config = layer::typed(&merged);
+    let rules = rules::collect(&mut layers, &config, &sources.host_permissions);
+    let limits::Resolved { limits, origins: limit_origins } = limits::resolve(&merged);
+
+    let mut invalid_options = None;
+    for layer in &layers {
+        for fault in &layer.faults {
+            let notice = fault.notice(&layer.document);
+            if matches!(layer.document.source, Source::Override(_)) && fault.loses_a_value() {
+                invalid_options.get_or_insert(Error::new(ErrorCode::InvalidOptions, fault.describe(&layer.document), fault.advice()));
+            }
+            notices.push(notice);
+        }
+    }
+    notices.extend(survey.notice());
+    keep_distinct(&mut notices);
+
+    let failed_closed = notices.iter().any(|notice| notice.code == NoticeCode::ConfigUnparsed);
+    if failed_closed {
+        fail_closed(&mut config);
+    }
+    resolve_paths(&mut config, &layers, sources, &found.workspace);
+    let (secret_values, hidden_vars) = credentials::collect(sources, &layers, &config, stored_keys);
+    let trusted = survey.is_trusted();
+    Loaded {
+        instructions_confined: !trusted && matches!(layer::source_of(&layers, &["instructions"]), Source::Project(_)),
+        workspace: found.workspace,
+        project_dirs: found.project_dirs,
+        files: found.user.into_iter().chain(found.project).collect(),
+        env: env.clone(),
+        config,
+        limits,
+        notices,
+        invalid_options,
+        trusted,
+        secret_values,
+        hidden_vars,
+        layers,
+        rules,
+        limit_origins,
+        failed_closed,
+        survey,
+        stamps,
+    }
+}
+
+fn keep_distinct(notices: &mut Vec<Notice>) {
+    let mut seen = HashSet::new();
+    notices.retain(|notice| seen.insert((notice.code, notice.subject.clone())));
+}
+
+/// The lost guard may have been any of these.
+fn fail_closed(config: &mut Config) {
+    config.autonomous = false;
+    config.isolation.mode = SandboxMode::ReadOnly;
+    config.isolation.network = false;
+    config.isolation.writable.clear();
+}
+
+fn resolve_paths(config: &mut Config, layers: &[Layer], sources: &Sources, workspace: &Path) {
+    let beside_its_file = |key: &str, path: &mut PathBuf| {
+        *path = sources.env.absolute(path, layer::source_of(layers, &[key]).folder(&sources.directory));
+    };
+    config.instructions.iter_mut().for_each(|path| beside_its_file("instructions", path));
+    if let Some(Bundle::File(path)) = &mut config.bundle {
+        beside_its_file("bundle", path);
+    }
+    for path in config.isolation.protected.iter_mut().chain(&mut config.isolation.writable) {
+        *path = sources.env.absolute(path, workspace);
+    }
+}

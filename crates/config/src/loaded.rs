@@ -1,0 +1,108 @@
+//! The result of a load.
+
+use std::path::PathBuf;
+
+use toprope_protocol::{Error, Limits, Notice, NoticeCode, Rule, Secrets};
+
+use crate::discover::Stamps;
+use crate::layer::{self, Layer};
+use crate::limits::{self, Resolved};
+use crate::rules::{self, RuleLayer};
+use crate::{Config, Environment, LimitsReport, Row, Source, effective, tighten, trust};
+
+/// The effective configuration of one working directory.
+#[derive(Clone)]
+pub struct Loaded {
+    /// The nearest folder with a `.git`, else the working directory.
+    pub workspace: PathBuf,
+    /// Merged, with defaults and fail-closed applied. Paths are absolute, and `npm`, `mcpServers` and
+    /// `tools.platform` are folded into `protocol`, `mcp` and `tools.builtin`.
+    pub config: Config,
+    pub limits: Limits,
+    /// No two have the same code and subject.
+    pub notices: Vec<Notice>,
+    /// What is wrong with an override. The session must not start.
+    pub invalid_options: Option<Error>,
+    /// Whether the project is trusted. If not, whatever is read from it must be inside it, links resolved.
+    pub trusted: bool,
+    /// Whether an untrusted project named `config.instructions`. They were inside the workspace when loaded, and
+    /// must be checked again when read.
+    pub instructions_confined: bool,
+    /// Each `.toprope/`, or `.ax-code/` with no twin, from the workspace down to the working directory.
+    pub project_dirs: Vec<PathBuf>,
+    /// The config files that were found, lowest layer first.
+    pub files: Vec<PathBuf>,
+    /// The values to mask: keys and tokens from config, the presets' variables and `auth`, and the server's token.
+    pub secret_values: Vec<String>,
+    /// The variables to keep from children: those that hold such values, less `shell.pass_env`.
+    pub hidden_vars: Vec<String>,
+    pub(crate) env: Environment,
+    /// Lowest first.
+    pub(crate) layers: Vec<Layer>,
+    /// Highest first.
+    pub(crate) rules: Vec<RuleLayer>,
+    pub(crate) limit_origins: limits::Origins,
+    pub(crate) failed_closed: bool,
+    pub(crate) survey: trust::Survey,
+    pub(crate) stamps: Stamps,
+}
+
+impl std::fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The rest holds keys.
+        f.debug_struct("Loaded").field("files", &self.files).field("notices", &self.notices).finish_non_exhaustive()
+    }
+}
+
+impl Loaded {
+    /// The rules for an agent: highest layer first, each in file order, with the agent's after the general ones.
+    pub fn rule_layers(&self, agent: &str) -> Vec<Vec<Rule>> {
+        self.rules.iter().map(|layer| layer.for_agent(agent)).filter(|rules| !rules.is_empty()).collect()
+    }
+
+    /// Each limit with its source, and warnings, as they hold for an agent.
+    pub fn limits_report(&self, agent: &str) -> LimitsReport {
+        limits::report(self, agent)
+    }
+
+    /// Each effective value with its source, secrets masked.
+    pub fn effective(&self) -> Vec<Row> {
+        effective::rows(self)
+    }
+
+    /// Where a key such as `["isolation", "mode"]` gets its value.
+    pub fn source_of(&self, key: &[&str]) -> Source {
+        let forced = matches!(key, ["autonomous"] | ["isolation", "mode" | "network" | "writable"]);
+        if self.failed_closed && forced { Source::FailedClosed } else { layer::source_of(&self.layers, key) }
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(self.secret_values.iter().cloned())
+    }
+
+    /// Whether a file that this load depends on has changed, gone or appeared. One `stat` for each possible file.
+    pub fn is_stale(&self) -> bool {
+        self.stamps.changed()
+    }
+
+    /// This config, with whatever is stricter in `newer`: modes, rules, limits, steps and tools. The result has the
+    /// newer notices, and is not stale until the files change again.
+    pub fn tightened_by(&self, newer: &Self) -> Self {
+        let mut next = self.clone();
+        tighten::guards(&mut next.config, &newer.config);
+        tighten::tools(&mut next.config, &newer.config);
+        next.rules = rules::tightened(&self.rules, &newer.rules);
+        let resolved = Resolved { limits: next.limits, origins: next.limit_origins };
+        Resolved { limits: next.limits, origins: next.limit_origins } =
+            resolved.tightened_by(&newer.limits, &newer.limit_origins);
+        next.trusted &= newer.trusted;
+        next.failed_closed |= newer.failed_closed;
+        tighten::add_missing(&mut next.secret_values, &newer.secret_values);
+        tighten::add_missing(&mut next.hidden_vars, &newer.hidden_vars);
+        // A repaired file does not lift read-only before the next run, so the reason stays too.
+        next.notices.retain(|old| old.code == NoticeCode::ConfigUnparsed && !newer.notices.iter().any(|n| n.is_same(old)));
+        next.notices.extend(newer.notices.iter().cloned());
+        next.stamps = newer.stamps.clone();
+        next
+    }
+}
