@@ -1,1 +1,33 @@
+//! Starts a session's processes, confines its commands, and ends every process tree.
+//!
+//! A [`Shell`] belongs to one session and starts nothing until it is used.
+//!
+//! - [`Shell::spawn`] runs a command line and gives a [`Process`]: its merged [`Output`] and its [`Tree`]. Read the
+//!   output while waiting on the tree; once [`Tree::wait`] returns, [`Output::take_ready`] has the rest. Then drop
+//!   both. What the command left behind lives on, and what it prints is discarded.
+//! - [`Shell::spawn_program`] runs a server or a hook, unconfined, with three pipes.
+//! - [`Shell::confine`] sets the sandbox for later commands, [`predict`] says what it would give without starting
+//!   anything, and [`Shell::refusal`] explains a command that it stopped.
+//! - [`Shell::end_commands`] and [`Shell::close`] end what still runs. So does the host's death, however it dies.
+//!
+//! Spawning needs a tokio runtime with I/O and time enabled. The host must not ignore `SIGCHLD` or call
+//! `waitpid(-1)`; as process 1 it uses `reap_orphans`.
 
+mod confinement;
+mod environment;
+mod output;
+mod program;
+mod shell;
+mod tree;
+mod watcher;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod os;
+
+pub use confinement::{Confined, Confinement};
+#[cfg(target_os = "linux")]
+pub use os::reap_orphans;
+pub use output::Output;
+pub use shell::{Child, Command, Process, Shell, ShellOptions};
+pub use tree::{Exit, Tree};

@@ -1,0 +1,36 @@
+//! What is particular to Linux. `portable.rs` has the same items for other systems.
+
+mod launch;
+mod restrictions;
+mod sweep;
+
+use std::os::fd::OwnedFd;
+
+use rustix::process::{Pid, PidfdFlags, WaitOptions};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub(crate) use launch::launch;
+pub(crate) use restrictions::Restrictions;
+pub(crate) use sweep::{any_marked, end_trees};
+
+/// Whether processes carry the mark of their tree.
+pub(crate) const MARKS: bool = true;
+
+/// A descriptor that becomes readable when the child exits. Kernels before 5.3 have none.
+#[allow(unsafe_code, reason = "tokio cannot tell that a descriptor is owned")]
+pub(crate) fn exit_announcer(child: Pid) -> Option<AsyncFd<OwnedFd>> {
+    let pidfd = rustix::process::pidfd_open(child, PidfdFlags::empty()).ok()?;
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+    unsafe { AsyncFd::register_with_interest(pidfd, Interest::READABLE) }.ok()
+}
+
+/// For a host that is process 1: reaps the orphans that have exited, without waiting.
+///
+/// The kernel hands orphans to the main thread, and this reaps the calling thread's children alone. So call it on
+/// the main thread, now and then or on `SIGCHLD`, and run sessions on other threads, which must outlive the processes
+/// that they start. It then never takes an exit status that someone is waiting for.
+pub fn reap_orphans() {
+    let options = WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WNOTHREAD.unsigned_abs());
+    while matches!(rustix::process::wait(options), Ok(Some(_))) {}
+}

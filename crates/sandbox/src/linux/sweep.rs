@@ -1,0 +1,117 @@
+//! Finds and ends the processes of a tree, wherever they went.
+//!
+//! A tree's mark is its soft limit on file locks, which the kernel has not enforced since 2.4. Unlike a process
+//! group, a parent or a variable, it survives `setsid`, a double fork, `env -i` and a rewritten process title.
+#![allow(unsafe_code, reason = "rustix cannot read another process's limit without setting it")]
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+use std::{fs, io, ptr};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::launch::checked;
+use crate::tree::Mark;
+
+/// Time to tidy up after `SIGTERM`, as git does with its lock files.
+const GRACE: Duration = Duration::from_millis(50);
+/// A process that is stuck in the kernel dies when it gets out, and is not waited for.
+const PATIENCE: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(1);
+const MAX_SCANS: usize = 4;
+
+fn processes() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
+fn mark_of(pid: Pid) -> io::Result<Mark> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: with no new limit given, the call only fills in `limit`.
+    checked(unsafe { libc::prlimit64(pid.as_raw_pid(), libc::RLIMIT_LOCKS, ptr::null(), &mut limit) })?;
+    Ok(Mark(limit.rlim_cur))
+}
+
+struct Status {
+    pid: Pid,
+    parent: Option<Pid>,
+    session: Option<Pid>,
+}
+
+/// Nothing for a process that has exited, reaped or not.
+fn status_of(pid: Pid) -> Option<Status> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+    // The name comes first, and may hold any byte.
+    let after_name = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
+    let id = |index: usize| Pid::from_raw(fields.get(index)?.parse().ok().filter(|&id| id > 0)?);
+    // A process whose main thread alone has exited also shows as a zombie.
+    let (state, threads) = (*fields.first()?, *fields.get(17)?);
+    (!matches!(state, "Z" | "X") || threads != "1").then(|| Status { pid, parent: id(1), session: id(3) })
+}
+
+/// Whether a process with a chosen mark may be running. In doubt, yes.
+pub(crate) fn any_marked(chosen: &dyn Fn(Mark) -> bool) -> bool {
+    let mut dead = HashSet::new();
+    for _ in 0..MAX_SCANS {
+        // One that exits during the scan may have left a child that the scan did not list.
+        let mut settled = true;
+        for pid in processes() {
+            match mark_of(pid) {
+                Ok(mark) if chosen(mark) && status_of(pid).is_some() => return true,
+                Ok(mark) if chosen(mark) => settled &= !dead.insert(pid),
+                Err(error) if error.raw_os_error() == Some(libc::ESRCH) => settled = false,
+                _ => {}
+            }
+        }
+        if settled {
+            return false;
+        }
+    }
+    true
+}
+
+/// Ends the processes that have a chosen mark or are in a session of one of `leaders`, and their descendants.
+pub(crate) fn end_trees(leaders: &[Pid], chosen: &dyn Fn(Mark) -> bool) {
+    if leaders.is_empty() && !any_marked(chosen) {
+        return;
+    }
+    let began = Instant::now();
+    let mut members = HashSet::new();
+    loop {
+        let earlier = std::mem::take(&mut members);
+        members = living_members(leaders, chosen, &earlier);
+        if members.is_empty() && !any_marked(chosen) {
+            return;
+        }
+        let elapsed = began.elapsed();
+        for &pid in &members {
+            if elapsed >= GRACE {
+                let _ = kill_process(pid, Signal::KILL);
+            } else if !earlier.contains(&pid) {
+                let _ = kill_process(pid, Signal::TERM);
+            }
+        }
+        if elapsed >= PATIENCE {
+            return;
+        }
+        std::thread::sleep(PAUSE);
+    }
+}
+
+fn living_members(leaders: &[Pid], chosen: &dyn Fn(Mark) -> bool, known: &HashSet<Pid>) -> HashSet<Pid> {
+    let (members, mut others): (Vec<_>, Vec<_>) = processes().filter_map(status_of).partition(|status| {
+        known.contains(&status.pid)
+            || status.session.is_some_and(|session| leaders.contains(&session))
+            || mark_of(status.pid).is_ok_and(chosen)
+    });
+    let mut members: HashSet<Pid> = members.iter().map(|status| status.pid).collect();
+    loop {
+        let is_child = |status: &mut Status| status.parent.is_some_and(|parent| members.contains(&parent));
+        let children: Vec<Pid> = others.extract_if(.., is_child).map(|status| status.pid).collect();
+        if children.is_empty() {
+            return members;
+        }
+        members.extend(children);
+    }
+}

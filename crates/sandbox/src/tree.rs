@@ -1,0 +1,220 @@
+//! Process trees: whose they are, and ending them.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::environment::Environment;
+use crate::os;
+use crate::program::{Leader, Program};
+use crate::watcher::Watcher;
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// The number that a shell would report: 128 more than a signal's.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Command = 0,
+    Program = 1,
+}
+
+/// A number that every process of a tree inherits. In decimal: eleven digits for the session, six for the tree, and
+/// one for its [`Kind`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Mark(pub u64);
+
+impl Mark {
+    const TREES: u64 = 1_000_000;
+
+    fn new(session: u64, serial: u64, kind: Kind) -> Self {
+        Self((session * Self::TREES + serial % Self::TREES) * 10 + kind as u64)
+    }
+
+    fn session(self) -> u64 {
+        self.0 / 10 / Self::TREES
+    }
+
+    fn is(self, kind: Kind) -> bool {
+        self.0 % 10 == kind as u64
+    }
+}
+
+/// All the trees of a session.
+#[derive(Debug)]
+pub(crate) struct Forest {
+    session: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    closed: bool,
+    started: u64,
+    /// Whether a command has started since they were last all seen to be gone.
+    commands_may_run: bool,
+    groups: HashMap<Pid, Mark>,
+    watcher: Option<Watcher>,
+}
+
+impl State {
+    fn forget(&mut self, group: Pid) {
+        if let (Some(_), Some(watcher)) = (self.groups.remove(&group), &self.watcher) {
+            watcher.forget(group);
+        }
+    }
+
+    fn forget_empty_groups(&mut self) {
+        let empty: Vec<Pid> = self.groups.keys().copied().filter(|&id| test_kill_process_group(id).is_err()).collect();
+        empty.into_iter().for_each(|group| self.forget(group));
+    }
+}
+
+impl Forest {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { session: fastrand::u64(10_000_000_000..100_000_000_000), state: Mutex::default() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state().closed
+    }
+
+    /// Makes sure that something will end the trees, and remove `tmp_dir`, if the host dies.
+    pub fn watch(&self, env: &Environment, tmp_dir: &Path) -> io::Result<()> {
+        let mut state = self.state();
+        if state.closed {
+            return Err(closed());
+        }
+        if !state.watcher.as_mut().is_some_and(Watcher::is_running) {
+            let watcher = Watcher::start(&env.system_bash()?, self.session, tmp_dir)?;
+            state.groups.keys().for_each(|&group| watcher.remember(group));
+            state.watcher = Some(watcher);
+        }
+        Ok(())
+    }
+
+    pub fn plant(self: &Arc<Self>, kind: Kind, program: Program<'_>) -> io::Result<Tree> {
+        // Held throughout, so that nothing starts behind the back of `close`.
+        let mut state = self.state();
+        if state.closed {
+            return Err(closed());
+        }
+        state.forget_empty_groups();
+        state.started += 1;
+        state.commands_may_run |= kind == Kind::Command;
+        let mark = Mark::new(self.session, state.started, kind);
+        let leader = Program { mark: Some(mark), ..program }.start()?;
+        state.groups.insert(leader.pid(), mark);
+        if let Some(watcher) = &state.watcher {
+            watcher.remember(leader.pid());
+        }
+        Ok(Tree { leader, mark, forest: Arc::clone(self) })
+    }
+
+    pub fn commands_may_run(&self) -> bool {
+        let mut state = self.state();
+        if state.commands_may_run {
+            state.forget_empty_groups();
+            state.commands_may_run = state.groups.values().any(|mark| mark.is(Kind::Command))
+                || os::any_marked(&|mark| mark.session() == self.session && mark.is(Kind::Command));
+        }
+        state.commands_may_run
+    }
+
+    pub fn end_commands(&self) {
+        if self.state().commands_may_run {
+            self.end(&|mark| mark.is(Kind::Command));
+        }
+    }
+
+    /// Ends every tree for good, and hands over the watcher, which may go once the rest is tidied.
+    pub fn close(&self) -> Option<Watcher> {
+        let mut state = self.state();
+        let was_closed = std::mem::replace(&mut state.closed, true);
+        let used = state.started > 0;
+        drop(state);
+        if used && !was_closed {
+            self.end(&|_| true);
+        }
+        self.state().watcher.take()
+    }
+
+    fn end(&self, chosen: &dyn Fn(Mark) -> bool) {
+        let mut state = self.state();
+        let groups: Vec<Pid> = state.groups.iter().filter(|(_, mark)| chosen(**mark)).map(|(id, _)| *id).collect();
+        os::end_trees(&groups, &|mark| mark.session() == self.session && chosen(mark));
+        for group in groups {
+            let _ = kill_process_group(group, Signal::KILL);
+            state.forget(group);
+        }
+    }
+}
+
+pub(crate) fn closed() -> io::Error {
+    io::Error::other("the session has ended, so nothing more can be started")
+}
+
+/// A started process and all that descends from it. Dropping it while that first process runs ends them all.
+#[derive(Debug)]
+pub struct Tree {
+    leader: Leader,
+    mark: Mark,
+    forest: Arc<Forest>,
+}
+
+impl Tree {
+    /// The first process's id, as the host sees it.
+    pub fn id(&self) -> u32 {
+        self.leader.pid().as_raw_pid().unsigned_abs()
+    }
+
+    /// Waits for the first process alone. Cancel-safe, and gives the same answer when called again.
+    pub async fn wait(&mut self) -> io::Result<Exit> {
+        let exit = self.leader.wait().await;
+        self.release_group();
+        exit
+    }
+
+    /// Ends the whole tree, also after the first process has exited: `SIGTERM`, and `SIGKILL` 50 ms later. It blocks
+    /// until they are gone, which is usually a few milliseconds and at most half a second.
+    pub fn kill(&mut self) {
+        self.forest.end(&|mark| mark == self.mark);
+    }
+
+    /// A group's number can be reused once its leader is reaped, so it is kept only where no mark can take its place.
+    fn release_group(&self) {
+        let mut state = self.forest.state();
+        if os::MARKS && state.groups.get(&self.leader.pid()) == Some(&self.mark) {
+            state.forget(self.leader.pid());
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if self.leader.is_running() {
+            self.kill();
+        }
+        self.release_group();
+    }
+}
