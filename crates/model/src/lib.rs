@@ -1,1 +1,45 @@
+//! Talking to models: three wire formats, the provider presets, and the catalogue of sizes and prices.
+//!
+//! ```text
+//! Endpoint + Http ─▶ Model ─▶ Conversation ◀─ push(Message)
+//!                      └─ request(&mut Conversation) ─▶ Delta... ─▶ Reply | ModelError
+//! ```
+//!
+//! - A [`Model`] is a remote [`Endpoint`] or a script. Making one does no network or TLS work.
+//! - A [`Conversation`] is a history already encoded for one model. To change the model, the system prompt, the tools
+//!   or the effort, or to compact, make a new one and push the messages again.
+//! - [`Model::request`] is one attempt. The caller retries, with [`retry::delay`].
+//! - The caller gives each [`ToolCall`] of a [`Reply`] its `id`, stores the [`Assistant`] as it is, and pushes it.
+//!
+//! `encode` and `decode` are pure; `transport` and `http` are the only parts that touch the network.
 
+pub mod catalogue;
+mod conversation;
+mod decode;
+mod encode;
+mod endpoint;
+mod failure;
+mod history;
+mod http;
+mod local;
+mod message;
+mod model;
+pub mod presets;
+mod price;
+mod reply;
+pub mod retry;
+mod script;
+mod sse;
+mod transport;
+
+pub use catalogue::{Facts, prefers_apply_patch};
+pub use conversation::Conversation;
+pub use endpoint::Endpoint;
+pub use failure::ModelError;
+pub use http::Http;
+pub use local::list_local;
+pub use message::{Assistant, Block, Message, Origin, ToolCall};
+pub use model::Model;
+pub use presets::Preset;
+pub use price::{Price, Rates};
+pub use reply::{Delta, Finish, Reply};

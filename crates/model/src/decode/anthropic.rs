@@ -1,0 +1,71 @@
+//! Anthropic Messages streams.
+
+use serde_json::Value;
+
+use super::{Call, Draft, Step, count, extend, text};
+use crate::{Delta, Finish};
+
+pub(super) fn event(event: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) -> Step {
+    let key = count(&event["index"]);
+    match text(&event["type"]) {
+        "message_start" => usage(&event["message"]["usage"], draft),
+        "content_block_start" => start(key, &event["content_block"], draft, on_delta),
+        "content_block_delta" => delta(key, &event["delta"], draft, on_delta),
+        "message_delta" => {
+            usage(&event["usage"], draft);
+            match text(&event["delta"]["stop_reason"]) {
+                "max_tokens" | "model_context_window_exceeded" | "pause_turn" => draft.finish = Finish::Length,
+                "refusal" => draft.finish = Finish::Refusal,
+                _ => {}
+            }
+        }
+        "message_stop" => return Step::End,
+        _ => {}
+    }
+    Step::More
+}
+
+fn start(key: u64, block: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    match text(&block["type"]) {
+        "text" => draft.text(key, text(&block["text"]), on_delta),
+        "thinking" | "redacted_thinking" => draft.set_reasoning(key, block.clone()),
+        "tool_use" => {
+            // Anthropic sends an empty input here and streams the real one; some imitations send it whole.
+            let is_whole = block["input"].as_object().is_some_and(|input| !input.is_empty());
+            let arguments = if is_whole { block["input"].to_string() } else { String::new() };
+            let (id, name) = (text(&block["id"]).to_owned(), text(&block["name"]).to_owned());
+            draft.set_call(key, Call { id, name, arguments, extra: None });
+        }
+        _ => {}
+    }
+}
+
+fn delta(key: u64, delta: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    let field = match text(&delta["type"]) {
+        "text_delta" => return draft.text(key, text(&delta["text"]), on_delta),
+        "input_json_delta" => return draft.add_arguments(key, text(&delta["partial_json"])),
+        "thinking_delta" => "thinking",
+        "signature_delta" => "signature",
+        _ => return,
+    };
+    let piece = text(&delta[field]);
+    if field == "thinking" && !piece.is_empty() {
+        on_delta(Delta::Reasoning(piece));
+    }
+    draft.grow(piece.len());
+    if let Some(block) = draft.reasoning(key) {
+        block["type"] = "thinking".into();
+        extend(&mut block[field], piece);
+    }
+}
+
+/// Counts are running totals, any of which an event may leave out. `input_tokens` is only the uncached part.
+fn usage(counts: &Value, draft: &mut Draft) {
+    let usage = &mut draft.usage;
+    let latest = |field: &str, before: u64| counts[field].as_u64().filter(|&count| count > 0).unwrap_or(before);
+    let fresh = latest("input_tokens", usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write));
+    usage.cache_read = latest("cache_read_input_tokens", usage.cache_read);
+    usage.cache_write = latest("cache_creation_input_tokens", usage.cache_write);
+    usage.input = fresh.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
+    usage.output = latest("output_tokens", usage.output);
+}

@@ -1,0 +1,205 @@
+//! Chat Completions streams, as the many servers that imitate them really send them.
+
+use std::collections::HashMap;
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use toprope_protocol::Usage;
+
+use super::{Call, Draft, Step, arguments, count, extend, items, text};
+use crate::{Delta, Finish};
+
+const REASONING: u64 = 0;
+const TEXT: u64 = 1;
+
+/// Which call a delta belongs to.
+#[derive(Default)]
+pub(super) struct Calls {
+    by_index: HashMap<u64, u64>,
+    by_id: HashMap<String, u64>,
+    latest: Option<u64>,
+    count: u64,
+}
+
+pub(super) fn event(event: &Value, calls: &mut Calls, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) -> Step {
+    let choice = &event["choices"][0];
+    let places = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]];
+    if let Some(usage) = places.into_iter().map(usage).find(|usage| usage.input > 0) {
+        draft.usage = usage;
+    }
+    let delta = &choice["delta"];
+    reasoning(delta, draft, on_delta);
+    draft.text(TEXT, text(&delta["content"]), on_delta);
+    for chunk in items(&delta["content"]) {
+        content_chunk(chunk, draft, on_delta);
+    }
+    if !text(&delta["refusal"]).is_empty() {
+        draft.text(TEXT, text(&delta["refusal"]), on_delta);
+        draft.finish = Finish::Refusal;
+    }
+    for call in items(&delta["tool_calls"]) {
+        calls.add(call, draft);
+    }
+    match text(&choice["finish_reason"]) {
+        "" => return Step::More,
+        "length" | "model_length" | "model_context_window_exceeded" => draft.finish = Finish::Length,
+        "content_filter" | "sensitive" => draft.finish = Finish::Refusal,
+        "error" | "network_error" | "insufficient_system_resource" | "abort" if choice["error"].is_object() => {
+            return Step::Failed(choice.clone());
+        }
+        reason @ ("error" | "network_error" | "insufficient_system_resource" | "abort") => {
+            return Step::Failed(json!({ "message": format!("the reply ended with `{reason}`") }));
+        }
+        _ => {}
+    }
+    Step::Finished
+}
+
+fn usage(usage: &Value) -> Usage {
+    let (input, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+    // Google and xAI count reasoning in the total alone.
+    let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input));
+    let read = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    let written = count(&details["cache_write_tokens"]).max(count(&details["cache_creation_input_tokens"]));
+    Usage::new(input, output, read.into_iter().map(count).max().unwrap_or(0), written)
+}
+
+/// Reasoning is kept under the field that it came in, which is the one that the server reads it back from.
+fn reasoning(delta: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    let details = items(&delta["reasoning_details"]);
+    let plain = ["reasoning_content", "reasoning"].into_iter().find(|field| !text(&delta[field]).is_empty());
+    if let Some(field) = plain {
+        let piece = text(&delta[field]);
+        on_delta(Delta::Reasoning(piece));
+        // The details hold the same words.
+        if details.is_empty() {
+            draft.grow(piece.len());
+            if let Some(fields) = draft.reasoning(REASONING) {
+                extend(&mut fields[field], piece);
+            }
+        }
+    }
+    for detail in details.iter().filter(|detail| detail.is_object()) {
+        let words = detail["text"].as_str().or(detail["summary"].as_str()).unwrap_or_default();
+        if plain.is_none() && !words.is_empty() {
+            on_delta(Delta::Reasoning(words));
+        }
+        let Some(fields) = draft.reasoning(REASONING) else { return };
+        let added = match &mut fields["reasoning_details"] {
+            Value::Array(kept) => add_detail(kept, detail),
+            none => {
+                *none = json!([detail]);
+                detail.to_string().len()
+            }
+        };
+        draft.grow(added);
+    }
+}
+
+/// OpenRouter streams a block in pieces, the signature last, and wants it back whole. Gives the bytes added.
+fn add_detail(kept: &mut Vec<Value>, detail: &Value) -> usize {
+    let continues = |last: &&mut Value| {
+        matches!(text(&detail["type"]), "reasoning.text" | "reasoning.summary")
+            && last["type"] == detail["type"]
+            && last["index"] == detail["index"]
+            && text(&last["signature"]).is_empty()
+    };
+    let Some(last) = kept.last_mut().filter(continues) else {
+        kept.push(detail.clone());
+        return detail.to_string().len();
+    };
+    let mut added = 0;
+    for (key, value) in detail.as_object().into_iter().flatten() {
+        if matches!(key.as_str(), "text" | "summary" | "signature") {
+            extend(&mut last[key], text(value));
+            added += text(value).len();
+        } else if last[key].is_null() && !value.is_null() {
+            last[key] = value.clone();
+            added += key.len() + value.to_string().len();
+        }
+    }
+    added
+}
+
+/// Mistral's reasoning models send their content as a list of chunks.
+fn content_chunk(chunk: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    draft.text(TEXT, text(&chunk["text"]), on_delta);
+    for piece in items(&chunk["thinking"]).iter().map(|part| text(&part["text"])).filter(|piece| !piece.is_empty()) {
+        on_delta(Delta::Reasoning(piece));
+        draft.grow(piece.len());
+        let Some(fields) = draft.reasoning(REASONING) else { return };
+        match fields.pointer_mut("/content/0/thinking/0/text") {
+            Some(thought) => extend(thought, piece),
+            None => {
+                fields["content"] = json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": piece }] }])
+            }
+        }
+    }
+}
+
+impl Calls {
+    fn add(&mut self, delta: &Value, draft: &mut Draft) {
+        let (id, name) = (text(&delta["id"]), text(&delta["function"]["name"]));
+        let more = arguments(&delta["function"]["arguments"]);
+        let index = delta["index"].as_u64();
+        let key = match self.continued(index, id, name, &more, draft) {
+            Some(key) => key,
+            None if id.is_empty() && name.is_empty() && more.is_empty() => return,
+            None => {
+                self.count += 1;
+                draft.set_call(TEXT + self.count, Call::default());
+                TEXT + self.count
+            }
+        };
+        self.latest = Some(key);
+        self.by_index.extend(index.map(|index| (index, key)));
+        let Some(call) = draft.call(key) else { return };
+        let mut added = 0;
+        if call.id.is_empty() && !id.is_empty() {
+            call.id = id.to_owned();
+            self.by_id.insert(id.to_owned(), key);
+            added += id.len();
+        }
+        if call.name.is_empty() {
+            call.name = name.to_owned();
+            added += name.len();
+        }
+        if let Some(extra) = delta.get("extra_content").filter(|extra| extra.is_object()) {
+            call.extra = Some(extra.clone());
+            added += extra.to_string().len();
+        }
+        // Some servers open a call with an empty object, and then stream its arguments.
+        if call.arguments == "{}" && !more.trim().is_empty() {
+            call.arguments.clear();
+        }
+        draft.grow(added);
+        draft.add_arguments(key, &more);
+    }
+
+    /// The call that a delta adds to, or none if it starts one.
+    fn continued(&self, index: Option<u64>, id: &str, name: &str, more: &str, draft: &mut Draft) -> Option<u64> {
+        let mut key = match index {
+            Some(index) => *self.by_index.get(&index)?,
+            None => self.latest?,
+        };
+        let current = draft.call(key)?;
+        if !id.is_empty() && !current.id.is_empty() && id != current.id {
+            match self.by_id.get(id) {
+                Some(&earlier) => key = earlier,
+                None if !name.is_empty() => return None,
+                // A new id with no name, in the middle of the arguments, is a server that makes one up for each delta.
+                None => return (!more.is_empty() && !is_whole(&current.arguments)).then_some(key),
+            }
+        }
+        // With no id or index to tell them apart, a call shows by its name, once the one before is complete.
+        let call = draft.call(key)?;
+        let is_renamed = !call.name.is_empty() && call.name != name;
+        let starts_again = more.trim_start().starts_with('{') || (id.is_empty() && index.is_none());
+        let is_new = !name.is_empty() && (is_renamed || (starts_again && is_whole(&call.arguments)));
+        (!is_new).then_some(key)
+    }
+}
+
+fn is_whole(arguments: &str) -> bool {
+    arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+}

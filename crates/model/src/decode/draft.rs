@@ -1,0 +1,167 @@
+//! A reply that is still arriving.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+use toprope_protocol::Usage;
+
+use crate::{Assistant, Block, Delta, Finish, Origin, ToolCall};
+
+/// Counted for each piece, so that a flood of empty ones meets the size limit too.
+const PIECE_BYTES: usize = 64;
+
+/// The pieces of a reply, each under a key that gives its place.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pieces: BTreeMap<u64, Piece>,
+    size: usize,
+    pub usage: Usage,
+    pub finish: Finish,
+}
+
+enum Piece {
+    Text { text: String, phase: Option<String> },
+    Reasoning(Value),
+    Call(Call),
+}
+
+#[derive(Default)]
+pub(crate) struct Call {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+    pub extra: Option<Value>,
+}
+
+impl Draft {
+    /// About how many bytes have been taken in. While it does not grow, the server is only keeping the line open.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// Counts bytes that the caller adds to a piece, or that show work without being kept.
+    pub fn grow(&mut self, bytes: usize) {
+        self.size += bytes;
+    }
+
+    pub fn text(&mut self, key: u64, more: &str, on_delta: &mut dyn FnMut(Delta<'_>)) {
+        if more.is_empty() {
+            return;
+        }
+        self.grow(more.len());
+        if let Piece::Text { text, .. } = self.piece(key, || Piece::Text { text: String::new(), phase: None }) {
+            text.push_str(more);
+            on_delta(Delta::Text(more));
+        }
+    }
+
+    pub fn has_text(&self, key: u64) -> bool {
+        matches!(self.pieces.get(&key), Some(Piece::Text { .. }))
+    }
+
+    pub fn set_phase(&mut self, key: u64, name: &str) {
+        self.grow(name.len());
+        if let Some(Piece::Text { phase, .. }) = self.pieces.get_mut(&key) {
+            *phase = Some(name.to_owned());
+        }
+    }
+
+    /// The reasoning object under this key, begun if there is no piece yet.
+    pub fn reasoning(&mut self, key: u64) -> Option<&mut Value> {
+        match self.piece(key, || Piece::Reasoning(Map::new().into())) {
+            Piece::Reasoning(data) => Some(data).filter(|data| data.is_object()),
+            _ => None,
+        }
+    }
+
+    pub fn set_reasoning(&mut self, key: u64, data: Value) {
+        self.grow(data.to_string().len());
+        self.pieces.insert(key, Piece::Reasoning(data));
+    }
+
+    pub fn call(&mut self, key: u64) -> Option<&mut Call> {
+        match self.pieces.get_mut(&key)? {
+            Piece::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn set_call(&mut self, key: u64, call: Call) {
+        self.grow(PIECE_BYTES + call.id.len() + call.name.len() + call.arguments.len());
+        self.pieces.insert(key, Piece::Call(call));
+    }
+
+    pub fn add_arguments(&mut self, key: u64, more: &str) {
+        self.grow(more.len());
+        if let Some(call) = self.call(key) {
+            call.arguments.push_str(more);
+        }
+    }
+
+    fn piece(&mut self, key: u64, new: impl FnOnce() -> Piece) -> &mut Piece {
+        self.pieces.entry(key).or_insert_with(|| {
+            self.size += PIECE_BYTES;
+            new()
+        })
+    }
+
+    pub fn into_assistant(self, origin: Origin) -> Assistant {
+        let mut assistant = Assistant { origin: Some(origin), ..Assistant::default() };
+        let last = self.pieces.keys().next_back().copied();
+        for (key, piece) in self.pieces {
+            assistant.blocks.push(match piece {
+                Piece::Reasoning(data) => Block::Reasoning { data },
+                Piece::Text { text, phase } => {
+                    assistant.text.push_str(&text);
+                    Block::Text { chars: text.chars().count(), phase }
+                }
+                Piece::Call(Call { id, name, arguments, extra }) => {
+                    let was_cut = self.finish != Finish::Stop && Some(key) == last;
+                    let parsed = parse_arguments(&arguments, was_cut);
+                    assistant.calls.push(ToolCall {
+                        id: String::new(),
+                        provider_id: Some(id).filter(|id| !id.is_empty()),
+                        name,
+                        malformed: parsed.as_ref().err().cloned(),
+                        arguments: parsed.unwrap_or_default().into(),
+                    });
+                    Block::Call { extra }
+                }
+            });
+        }
+        let is_plain = |block: &Block| matches!(block, Block::Text { phase: None, .. } | Block::Call { extra: None });
+        if assistant.blocks.iter().all(is_plain) {
+            assistant.blocks.clear();
+        }
+        assistant
+    }
+}
+
+/// Leaves room for the arguments to be read back from inside a stored message, where the parser stops at 128.
+const DEEPEST: usize = 100;
+
+fn parse_arguments(text: &str, was_cut: bool) -> Result<Map<String, Value>, String> {
+    if text.trim().is_empty() && !was_cut {
+        return Ok(Map::new());
+    }
+    match serde_json::from_str(text) {
+        Ok(value) if depth(&value) > DEEPEST => Err(format!("the arguments are nested more than {DEEPEST} deep")),
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(_) => Err("the arguments are not a JSON object".to_owned()),
+        Err(_) if was_cut => Err("the reply was cut off before the arguments ended; send less in one call".to_owned()),
+        Err(error) => Err(format!("the arguments are not valid JSON: {error}")),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,100 @@
+//! Stream events to a reply, one file a format. Fields that are missing or of another type count as empty.
+
+mod anthropic;
+mod chat;
+mod draft;
+mod responses;
+
+use serde_json::Value;
+use toprope_protocol::WireFormat;
+
+pub(crate) use draft::{Call, Draft};
+
+use crate::Delta;
+
+/// What an event meant for the stream.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    /// The reply goes on.
+    More,
+    /// The reply is whole, but its usage may follow.
+    Finished,
+    /// Nothing follows.
+    End,
+    /// The provider reported an error, in these words.
+    Failed(Value),
+    /// It was not JSON.
+    Garbled,
+}
+
+pub(crate) struct Decoder {
+    format: Format,
+    pub draft: Draft,
+}
+
+enum Format {
+    Chat(chat::Calls),
+    Responses(responses::Places),
+    Anthropic,
+}
+
+impl Decoder {
+    pub fn new(format: WireFormat) -> Self {
+        let format = match format {
+            WireFormat::OpenaiChat => Format::Chat(chat::Calls::default()),
+            WireFormat::OpenaiResponses => Format::Responses(responses::Places::default()),
+            WireFormat::Anthropic => Format::Anthropic,
+        };
+        Self { format, draft: Draft::default() }
+    }
+
+    pub fn event(&mut self, data: &str, on_delta: &mut dyn FnMut(Delta<'_>)) -> Step {
+        let event: Value = match data.trim() {
+            "" => return Step::More,
+            "[DONE]" if matches!(self.format, Format::Chat(_)) => return Step::End,
+            // The other formats have a last event of their own, and without it the reply is not whole.
+            "[DONE]" => return Step::More,
+            data => match serde_json::from_str(data) {
+                Ok(event) => event,
+                Err(_) => return Step::Garbled,
+            },
+        };
+        if !event["error"].is_null() || event["type"] == "error" || event["object"] == "error" {
+            return Step::Failed(event);
+        }
+        match &mut self.format {
+            Format::Chat(calls) => chat::event(&event, calls, &mut self.draft, on_delta),
+            Format::Responses(places) => responses::event(&event, places, &mut self.draft, on_delta),
+            Format::Anthropic => anthropic::event(&event, &mut self.draft, on_delta),
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Arguments should be JSON text, but some servers send the JSON itself.
+fn arguments(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Adds to a string in JSON, or starts one.
+fn extend(target: &mut Value, piece: &str) {
+    match target {
+        Value::String(text) => text.push_str(piece),
+        other => *other = piece.into(),
+    }
+}

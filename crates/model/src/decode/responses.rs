@@ -1,0 +1,137 @@
+//! Responses streams.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use toprope_protocol::Usage;
+
+use super::{Call, Draft, Step, arguments, count, items, text};
+use crate::{Delta, Finish};
+
+/// The place of each output item. Not every server sends `output_index`, or ids.
+#[derive(Default)]
+pub(super) struct Places {
+    by_id: HashMap<String, u64>,
+    latest: Option<u64>,
+}
+
+impl Places {
+    fn key(&mut self, event: &Value, draft: &mut Draft) -> u64 {
+        if let Some(index) = event["output_index"].as_u64() {
+            return index;
+        }
+        let item = &event["item"];
+        let id = [&event["item_id"], &item["id"], &item["call_id"]].into_iter().find_map(Value::as_str);
+        match (id, self.latest) {
+            (Some(id), _) if self.by_id.contains_key(id) => self.by_id[id],
+            (None, Some(latest)) if event["type"] != "response.output_item.added" => latest,
+            _ => {
+                let key = self.latest.map_or(0, |latest| latest + 1);
+                self.latest = Some(key);
+                for id in [&event["item_id"], &item["id"], &item["call_id"]].into_iter().filter_map(Value::as_str) {
+                    draft.grow(id.len() + 1);
+                    self.by_id.insert(id.to_owned(), key);
+                }
+                key
+            }
+        }
+    }
+}
+
+pub(super) fn event(
+    event: &Value,
+    places: &mut Places,
+    draft: &mut Draft,
+    on_delta: &mut dyn FnMut(Delta<'_>),
+) -> Step {
+    let (piece, response) = (text(&event["delta"]), &event["response"]);
+    match text(&event["type"]) {
+        kind @ ("response.output_text.delta" | "response.refusal.delta") => {
+            let key = places.key(event, draft);
+            draft.text(key, piece, on_delta);
+            if kind == "response.refusal.delta" {
+                draft.finish = Finish::Refusal;
+            }
+        }
+        "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" if !piece.is_empty() => {
+            draft.grow(piece.len());
+            on_delta(Delta::Reasoning(piece));
+        }
+        "response.function_call_arguments.delta" => {
+            let key = places.key(event, draft);
+            draft.add_arguments(key, piece);
+        }
+        "response.output_item.added" => {
+            let key = places.key(event, draft);
+            if event["item"]["type"] == "function_call" {
+                call(key, &event["item"], draft);
+            }
+        }
+        "response.output_item.done" => whole_item(places.key(event, draft), &event["item"], draft, on_delta),
+        "response.failed" => return Step::Failed(json!({ "error": response["error"] })),
+        "response.completed" | "response.incomplete" => {
+            finish(response, draft, on_delta);
+            if event["type"] == "response.incomplete" && draft.finish == Finish::Stop {
+                draft.finish = Finish::Length;
+            }
+            return Step::End;
+        }
+        _ => {}
+    }
+    Step::More
+}
+
+fn finish(response: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    // A gateway may stream nothing but this event.
+    if draft.is_empty() {
+        for (key, item) in (0..).zip(items(&response["output"])) {
+            whole_item(key, item, draft, on_delta);
+        }
+    }
+    match text(&response["incomplete_details"]["reason"]) {
+        "" => {}
+        "content_filter" => draft.finish = Finish::Refusal,
+        _ => draft.finish = Finish::Length,
+    }
+    let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+    let (read, written) = (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
+    draft.usage = Usage::new(count(&usage["input_tokens"]), count(&usage["output_tokens"]), read, written);
+}
+
+fn whole_item(key: u64, item: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    match text(&item["type"]) {
+        "function_call" => call(key, item, draft),
+        "message" => {
+            let unseen = if draft.has_text(key) { &[] } else { items(&item["content"]) };
+            for part in unseen {
+                draft.text(key, part["text"].as_str().unwrap_or(text(&part["refusal"])), on_delta);
+                if part["type"] == "refusal" {
+                    draft.finish = Finish::Refusal;
+                }
+            }
+            if let Some(phase) = item["phase"].as_str() {
+                draft.set_phase(key, phase);
+            }
+        }
+        // An item with only an id would be looked up on the server, which has stored nothing.
+        "reasoning" if !text(&item["encrypted_content"]).is_empty() || !items(&item["content"]).is_empty() => {
+            let mut kept = json!({ "type": "reasoning", "summary": [] });
+            for field in ["id", "summary", "content", "encrypted_content"] {
+                if !item[field].is_null() {
+                    kept[field] = item[field].clone();
+                }
+            }
+            draft.set_reasoning(key, kept);
+        }
+        _ => {}
+    }
+}
+
+fn call(key: u64, item: &Value, draft: &mut Draft) {
+    let mut arguments = arguments(&item["arguments"]);
+    if let Some(streamed) = draft.call(key).filter(|_| arguments.is_empty()) {
+        arguments = std::mem::take(&mut streamed.arguments);
+    }
+    let (id, name) = (text(&item["call_id"]).to_owned(), text(&item["name"]).to_owned());
+    draft.set_call(key, Call { id, name, arguments, extra: None });
+}

@@ -1,0 +1,117 @@
+//! Chat Completions requests.
+
+use serde_json::{Value, json};
+use toprope_protocol::Effort;
+
+use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url, thinking_budget};
+use crate::presets::Quirk;
+
+/// What Google documents for a call that none of its models signed.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub(super) struct Chat;
+
+impl Encoder for Chat {
+    fn list(&self) -> &'static str {
+        "messages"
+    }
+
+    fn fields(&self, setup: &Setup<'_>) -> (Value, Option<Value>) {
+        let Setup { endpoint, system, tools, .. } = setup;
+        let has = |quirk| setup.quirks.contains(&quirk);
+        let mut body = json!({ "model": endpoint.model, "stream": true });
+        if !has(Quirk::NoStreamOptions) {
+            body["stream_options"] = json!({ "include_usage": true });
+        }
+        // OpenAI's reasoning models refuse the old name, so an option with the new one stands in for it.
+        let renamed = has(Quirk::MaxCompletionTokens) || endpoint.body_options.contains_key("max_completion_tokens");
+        if let Some(limit) = endpoint.max_output {
+            body[if renamed { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
+        }
+        match setup.effort {
+            None => {}
+            Some(effort) if has(Quirk::NestedEffort) => body["reasoning"] = json!({ "effort": effort }),
+            Some(effort) if has(Quirk::BudgetEffort) => {
+                body["enable_thinking"] = true.into();
+                body["thinking_budget"] = thinking_budget(effort).into();
+            }
+            Some(Effort::Medium) if has(Quirk::NoMediumEffort) => body["reasoning_effort"] = json!(Effort::High),
+            Some(effort) => body["reasoning_effort"] = json!(effort),
+        }
+        if let Some(key) = cache_key(setup).filter(|_| has(Quirk::CacheKey)) {
+            body["prompt_cache_key"] = key;
+        }
+        if has(Quirk::RoutesToAnthropic) && endpoint.model.contains("anthropic/") {
+            body["cache_control"] = json!({ "type": "ephemeral" });
+        }
+        if !tools.is_empty() {
+            body["tools"] = tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
+        }
+        (body, (!system.is_empty()).then(|| json!({ "role": "system", "content": system })))
+    }
+
+    fn user(&self, Content { text, images }: Content) -> Value {
+        if images.is_empty() {
+            return json!({ "role": "user", "content": text });
+        }
+        let images = images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } }));
+        let content: Value = [json!({ "type": "text", "text": text })].into_iter().chain(images).collect();
+        json!({ "role": "user", "content": content })
+    }
+
+    fn assistant(&self, parts: Vec<Part<'_>>, quirks: &[Quirk]) -> Vec<Value> {
+        let mut message = json!({ "role": "assistant" });
+        let (mut said, mut calls) = (String::new(), Vec::new());
+        for part in parts {
+            match part {
+                Part::Reasoning(fields) => {
+                    for (key, value) in fields.as_object().into_iter().flatten() {
+                        message[key] = value.clone();
+                    }
+                }
+                Part::Text { text, .. } => said.push_str(&text),
+                Part::Call { id, name, arguments, extra } => {
+                    let function = json!({ "name": name, "arguments": arguments.to_string() });
+                    let mut call = json!({ "id": id, "type": "function", "function": function });
+                    if let Some(extra) = extra {
+                        call["extra_content"] = extra.clone();
+                    } else if calls.is_empty() && quirks.contains(&Quirk::SignedCalls) {
+                        call["extra_content"] = json!({ "google": { "thought_signature": UNSIGNED } });
+                    }
+                    calls.push(call);
+                }
+            }
+        }
+        match &mut message["content"] {
+            // Mistral's reasoning is a chunk of the content.
+            Value::Array(chunks) => chunks.extend((!said.is_empty()).then(|| json!({ "type": "text", "text": said }))),
+            content => *content = Some(said).filter(|said| !said.is_empty()).into(),
+        }
+        if !calls.is_empty() {
+            if quirks.contains(&Quirk::ReasonedCalls) && message.get("reasoning_content").is_none() {
+                message["reasoning_content"] = " ".into();
+            }
+            message["tool_calls"] = calls.into();
+        }
+        vec![message]
+    }
+
+    fn results(&self, outcomes: Vec<Outcome>, quirks: &[Quirk]) -> Vec<Value> {
+        let (mut entries, mut images) = (Vec::new(), Vec::new());
+        for Outcome { id, content, .. } in outcomes {
+            entries.push(json!({ "role": "tool", "tool_call_id": id, "content": content.text }));
+            images.extend(content.images);
+        }
+        // A tool message holds only text, and nothing may come between two of them.
+        if !images.is_empty() {
+            entries.extend(quirks.contains(&Quirk::NoUserAfterTool).then(bridge));
+            entries.push(self.user(Content { text: "The images from those tool results:".to_owned(), images }));
+        }
+        entries
+    }
+}
+
+/// A turn to stand between a tool result and a user message.
+pub(crate) fn bridge() -> Value {
+    json!({ "role": "assistant", "content": "Noted." })
+}

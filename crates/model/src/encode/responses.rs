@@ -1,0 +1,82 @@
+//! Responses requests. Nothing is stored with the provider, so reasoning travels encrypted, with the history.
+
+use serde_json::{Value, json};
+
+use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url};
+use crate::presets::Quirk;
+
+pub(super) struct Responses;
+
+impl Encoder for Responses {
+    fn list(&self) -> &'static str {
+        "input"
+    }
+
+    fn fields(&self, setup: &Setup<'_>) -> (Value, Option<Value>) {
+        let Setup { endpoint, system, tools, .. } = setup;
+        let mut body = json!({ "model": endpoint.model, "stream": true, "store": false });
+        // The older models, which do not reason, refuse to be asked for it.
+        if !["gpt-3", "gpt-4"].iter().any(|family| endpoint.model.starts_with(family)) {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        if let Some(limit) = endpoint.max_output {
+            body["max_output_tokens"] = limit.into();
+        }
+        if let Some(effort) = setup.effort {
+            body["reasoning"] = json!({ "effort": effort });
+        }
+        if let Some(key) = cache_key(setup) {
+            body["prompt_cache_key"] = key;
+        }
+        if !system.is_empty() {
+            body["instructions"] = (*system).into();
+        }
+        if !tools.is_empty() {
+            // Strict mode, the default here, would make every optional parameter required.
+            let tools = tools.iter().map(|tool| {
+                json!({
+                    "type": "function", "name": tool.name, "description": tool.description,
+                    "parameters": tool.parameters, "strict": false,
+                })
+            });
+            body["tools"] = tools.collect();
+        }
+        (body, None)
+    }
+
+    fn user(&self, content: Content) -> Value {
+        json!({ "type": "message", "role": "user", "content": input(content) })
+    }
+
+    fn assistant(&self, parts: Vec<Part<'_>>, _: &[Quirk]) -> Vec<Value> {
+        let item = |part| match part {
+            Part::Reasoning(item) => item.clone(),
+            Part::Text { text, phase } => {
+                let content = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
+                let mut item = json!({ "type": "message", "role": "assistant", "content": content });
+                if let Some(phase) = phase {
+                    item["phase"] = phase.into();
+                }
+                item
+            }
+            Part::Call { id, name, arguments, .. } => {
+                json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
+            }
+        };
+        parts.into_iter().map(item).collect()
+    }
+
+    fn results(&self, outcomes: Vec<Outcome>, _: &[Quirk]) -> Vec<Value> {
+        let item = |Outcome { id, content, .. }| {
+            let output = if content.images.is_empty() { content.text.into() } else { input(content) };
+            json!({ "type": "function_call_output", "call_id": id, "output": output })
+        };
+        outcomes.into_iter().map(item).collect()
+    }
+}
+
+fn input(Content { text, images }: Content) -> Value {
+    let images =
+        images.iter().map(|image| json!({ "type": "input_image", "image_url": data_url(image), "detail": "auto" }));
+    [json!({ "type": "input_text", "text": text })].into_iter().chain(images).collect()
+}

@@ -1,0 +1,136 @@
+//! Where a remote model is, and how to speak to it.
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+use toprope_protocol::{Error, ErrorCode, WireFormat};
+use url::Url;
+
+use crate::Origin;
+
+/// The settings of one remote model.
+#[derive(Clone, PartialEq)]
+pub struct Endpoint {
+    /// A preset's id here, or a preset's host in `base_url`, turns on that provider's quirks.
+    pub provider: String,
+    pub model: String,
+    pub format: WireFormat,
+    pub base_url: String,
+    pub api_key: Option<String>,
+    /// These replace Toprope's own headers of the same name.
+    pub headers: Vec<(String, String)>,
+    /// How long the server may send no byte. Keep-alives alone last five times as long.
+    pub chunk_timeout: Duration,
+    /// Merged into each request body, objects by key. A null removes a field.
+    pub body_options: Map<String, Value>,
+    /// The most tokens that a reply may have. With none the server decides, but Anthropic's format needs one: 8,192.
+    pub max_output: Option<u64>,
+    /// Whether the model takes images. If not, a line of text stands in for each.
+    pub images: bool,
+}
+
+/// Leaves out the key, and the headers and URL that may hold one.
+impl std::fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Endpoint({}/{}, {})", self.provider, self.model, self.format)
+    }
+}
+
+impl Endpoint {
+    /// An endpoint with no key, no images and a chunk timeout of two minutes.
+    pub fn new(
+        provider: impl Into<String>,
+        model: impl Into<String>,
+        format: WireFormat,
+        base_url: impl Into<String>,
+    ) -> Self {
+        Self {
+            provider: provider.into(),
+            model: model.into(),
+            format,
+            base_url: base_url.into(),
+            api_key: None,
+            headers: Vec::new(),
+            chunk_timeout: Duration::from_secs(120),
+            body_options: Map::new(),
+            max_output: None,
+            images: false,
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        Origin { provider: self.provider.clone(), model: self.model.clone(), format: self.format }
+    }
+
+    pub(crate) fn url(&self) -> Result<Url, Error> {
+        let path = match self.format {
+            WireFormat::OpenaiChat => "chat/completions",
+            WireFormat::OpenaiResponses => "responses",
+            WireFormat::Anthropic => "messages",
+        };
+        join(&self.base_url, path).ok_or_else(|| {
+            self.invalid("its baseURL is not an http or https URL", "Write it in full, as in http://127.0.0.1:8080/v1.")
+        })
+    }
+
+    pub(crate) fn header_map(&self) -> Result<HeaderMap, Error> {
+        let mut map = HeaderMap::new();
+        map.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        map.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        if self.format == WireFormat::Anthropic {
+            map.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        }
+        // A key read from a file usually ends with a newline.
+        if let Some(key) = self.api_key.as_deref().map(str::trim) {
+            let (name, value) = match self.format {
+                WireFormat::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
+                WireFormat::OpenaiChat | WireFormat::OpenaiResponses => (AUTHORIZATION, format!("Bearer {key}")),
+            };
+            let value = secret(&value).filter(|_| !key.is_empty()).ok_or_else(|| {
+                let message = format!("The key of provider `{}` is empty or holds a control character.", self.provider);
+                Error::new(ErrorCode::MissingCredential, message, "Set the key again, on one line.")
+            })?;
+            map.insert(name, value);
+        }
+        for (name, value) in &self.headers {
+            let (Ok(parsed), Some(value)) = (HeaderName::try_from(name), secret(value.trim())) else {
+                let hint = "A header's name is one word, and its value is one line.";
+                return Err(self.invalid(&format!("its header {name:?} cannot be sent"), hint));
+            };
+            map.insert(parsed, value);
+        }
+        Ok(map)
+    }
+
+    /// Refuses the settings with which no request could work.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.chunk_timeout.is_zero() {
+            return Err(self.invalid("its chunkTimeout is 0", "Give it in milliseconds; the default is 120000."));
+        }
+        match ["messages", "input", "stream"].into_iter().find(|key| self.body_options.contains_key(*key)) {
+            Some(key) => Err(self.invalid(
+                &format!("the options of model `{}` set `{key}`", self.model),
+                "Remove that option: Toprope writes this field itself.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn invalid(&self, why: &str, hint: &str) -> Error {
+        Error::new(ErrorCode::InvalidOptions, format!("Provider `{}` cannot be used: {why}.", self.provider), hint)
+    }
+}
+
+/// Appends to a base URL's path, keeping its query.
+pub(crate) fn join(base_url: &str, path: &str) -> Option<Url> {
+    let mut url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+    Some(url)
+}
+
+fn secret(value: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(value).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}

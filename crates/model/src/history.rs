@@ -1,0 +1,44 @@
+//! Bytes that only grow, and can be sent again and again without being copied.
+
+use bytes::Bytes;
+
+/// Large enough that a long history is few writes, small enough that copying the open end costs nothing.
+const SEGMENT: usize = 32 << 10;
+
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    sealed: Vec<Bytes>,
+    open: Vec<u8>,
+    len: usize,
+}
+
+impl History {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.open.extend_from_slice(bytes);
+        self.len += bytes.len();
+        if self.open.len() >= SEGMENT {
+            self.sealed.push(std::mem::take(&mut self.open).into_boxed_slice().into());
+        }
+    }
+
+    /// All the bytes, with `insert` put in at each of the rising `offsets`.
+    pub fn spliced(&self, offsets: &[usize], insert: &'static [u8]) -> Vec<Bytes> {
+        let mut pieces = Vec::with_capacity(self.sealed.len() + 2 * offsets.len() + 2);
+        let mut offsets = offsets.iter().peekable();
+        let mut position = 0;
+        for mut segment in self.sealed.iter().cloned().chain([Bytes::copy_from_slice(&self.open)]) {
+            while let Some(&offset) = offsets.next_if(|&&offset| offset < position + segment.len()) {
+                pieces.extend([segment.split_to(offset - position), Bytes::from_static(insert)]);
+                position = offset;
+            }
+            position += segment.len();
+            pieces.push(segment);
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        pieces
+    }
+}

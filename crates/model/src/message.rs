@@ -1,0 +1,97 @@
+//! A history, apart from any wire format. It is stored in journals: no name changes, and a new field has a default.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toprope_protocol::{Image, WireFormat};
+
+/// One entry of a history.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Message {
+    User {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+    },
+    Assistant(Assistant),
+    ToolResult {
+        /// The [`ToolCall::id`] that this answers.
+        id: String,
+        output: String,
+        #[serde(default)]
+        is_error: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+    },
+}
+
+impl Message {
+    /// A user message with no images.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+}
+
+/// What a model said in one turn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assistant {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// The reasoning, and where it stood among the text and the calls. Empty when there is nothing to send back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<Block>,
+    /// Who said it. `blocks` and the provider's call ids go back to that model alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// A model, and the format that it was spoken to in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub provider: String,
+    pub model: String,
+    pub format: WireFormat,
+}
+
+/// A piece of a reply. Providers check that signed reasoning comes back unchanged and in its place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Block {
+    /// As the origin's format spells it: a content block, an output item, or fields of a chat message.
+    Reasoning { data: Value },
+    /// The next `chars` characters of the text. The last such block takes all that is left.
+    Text {
+        chars: usize,
+        /// Whether a Responses model meant it as commentary or as its answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        phase: Option<String>,
+    },
+    /// The next call.
+    Call {
+        /// The call's `extra_content`, where Gemini puts its thought signature.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        extra: Option<Value>,
+    },
+    /// A type that a later release added. It is not sent.
+    #[serde(other)]
+    Unknown,
+}
+
+/// A tool that the model wants run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    /// Empty in a fresh reply. The caller sets it, unique in the session, before pushing.
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<String>,
+    pub name: String,
+    /// Always an object; an empty one when `malformed` is set.
+    pub arguments: Value,
+    /// Why the arguments could not be read, in words for the model. Such a call must get an error result, and not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<String>,
+}

@@ -1,0 +1,80 @@
+//! A model that can be asked for a reply.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use toprope_protocol::{Effort, Error, ErrorCode, ToolSpec, Usage, WireFormat};
+
+use crate::conversation::tokens_in;
+use crate::script::Script;
+use crate::transport::Transport;
+use crate::{Conversation, Delta, Endpoint, Http, ModelError, Reply};
+
+/// A remote or scripted model. Cheap to clone; the clones of a script share their place in it.
+#[derive(Clone)]
+pub struct Model {
+    endpoint: Arc<Endpoint>,
+    source: Arc<Source>,
+}
+
+enum Source {
+    Remote(Box<Transport>),
+    Script(Script),
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Model({}/{})", self.endpoint.provider, self.endpoint.model)
+    }
+}
+
+impl Model {
+    /// Checks the endpoint's settings, and connects to nothing.
+    pub fn remote(endpoint: Endpoint, http: Http) -> Result<Self, Error> {
+        endpoint.check()?;
+        let source = Source::Remote(Box::new(Transport::new(&endpoint, http)?));
+        Ok(Self { endpoint: Arc::new(endpoint), source: Arc::new(source) })
+    }
+
+    /// Reads a JSON Lines file of replies, such as `{"text": "...", "calls": [{"tool": "bash", "input": {...}}]}`.
+    /// Each request takes the next one; a request after the last fails with `invalid_request`.
+    pub fn script(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let endpoint = Endpoint::new("script", path.to_string_lossy(), WireFormat::OpenaiChat, "");
+        Ok(Self { endpoint: Arc::new(endpoint), source: Arc::new(Source::Script(Script::load(path)?)) })
+    }
+
+    /// An empty history for this model. `cache_key`, such as the session's id, helps providers find their cache.
+    pub fn conversation(
+        &self,
+        system: &str,
+        tools: &[ToolSpec],
+        effort: Option<Effort>,
+        cache_key: &str,
+    ) -> Conversation {
+        Conversation::new(Arc::clone(&self.endpoint), system, tools, effort, cache_key)
+    }
+
+    /// Makes one attempt, which is cancelled by dropping it. The reply is not added to the conversation.
+    pub async fn request(
+        &self,
+        conversation: &mut Conversation,
+        on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
+    ) -> Result<Reply, ModelError> {
+        let origin = self.endpoint.origin();
+        if *conversation.origin() != origin {
+            let message = "The conversation was encoded for another model.";
+            return Err(Error::new(ErrorCode::InvalidOptions, message, "Make a new one for this model.").into());
+        }
+        let body = conversation.body();
+        let draft = match &*self.source {
+            Source::Remote(transport) => transport.send(&self.endpoint, body, on_delta).await?,
+            Source::Script(script) => script.next(on_delta)?,
+        };
+        // Some servers send zeros where they have no counts.
+        let counted = draft.usage.input > 0;
+        let estimate = || Usage::new(conversation.estimated_tokens(), tokens_in(draft.size()), 0, 0);
+        let usage = if counted { draft.usage } else { estimate() };
+        Ok(Reply { usage, usage_estimated: !counted, finish: draft.finish, assistant: draft.into_assistant(origin) })
+    }
+}

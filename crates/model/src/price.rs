@@ -1,0 +1,43 @@
+//! What tokens cost.
+
+use toprope_protocol::Usage;
+
+/// US dollars for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rates {
+    pub input: f64,
+    pub output: f64,
+    /// With none, as `input`.
+    pub cache_read: Option<f64>,
+    /// With none, as `input`.
+    pub cache_write: Option<f64>,
+}
+
+/// A model's price, which may rise with the length of the prompt.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Price {
+    pub base: Rates,
+    /// Rates for the whole of a request whose prompt has more than so many tokens, in rising order.
+    pub tiers: Vec<(u64, Rates)>,
+}
+
+impl From<Rates> for Price {
+    fn from(base: Rates) -> Self {
+        Self { base, tiers: Vec::new() }
+    }
+}
+
+impl Price {
+    /// The dollars that one request cost. Add up costs, not usages: the tier depends on each prompt.
+    pub fn cost(&self, usage: Usage) -> f64 {
+        let rates = self.tiers.iter().rfind(|(above, _)| usage.input > *above).map_or(&self.base, |(_, rates)| rates);
+        let fresh = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        let parts = [
+            (fresh, rates.input),
+            (usage.cache_read, rates.cache_read.unwrap_or(rates.input)),
+            (usage.cache_write, rates.cache_write.unwrap_or(rates.input)),
+            (usage.output, rates.output),
+        ];
+        parts.into_iter().map(|(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6
+    }
+}

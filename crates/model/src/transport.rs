@@ -1,0 +1,170 @@
+//! One streamed request over HTTP.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::{Body, Response};
+use tokio::time::{Instant, timeout};
+use toprope_protocol::{Error, ErrorCode};
+use url::Url;
+
+use crate::decode::{Decoder, Draft, Step};
+use crate::failure::{broken, quote, refused};
+use crate::{Delta, Endpoint, Http, ModelError, retry, sse};
+
+/// For what is kept of a reply, and for one event of it.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const ERROR_BODY_WAIT: Duration = Duration::from_secs(5);
+/// How many chunk timeouts a server may fill with keep-alives alone.
+const KEEP_ALIVE_FACTOR: u32 = 5;
+/// How long the end of a body is waited for after its last event. Only a body read to its end frees the connection.
+const DRAIN_WAIT: Duration = Duration::from_millis(50);
+
+const TRY_LATER: &str = "Try again later, or set `fallback_models`.";
+const RAISE_TIMEOUT: &str = "If the model is only slow, raise the provider's chunkTimeout.";
+
+pub(crate) struct Transport {
+    http: Http,
+    url: Url,
+    headers: HeaderMap,
+}
+
+impl Transport {
+    pub fn new(endpoint: &Endpoint, http: Http) -> Result<Self, Error> {
+        Ok(Self { http, url: endpoint.url()?, headers: endpoint.header_map()? })
+    }
+
+    pub async fn send(
+        &self,
+        endpoint: &Endpoint,
+        body: Vec<Bytes>,
+        on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
+    ) -> Result<Draft, ModelError> {
+        // With its length given, the body is not sent chunked, which some gateways refuse.
+        let mut headers = self.headers.clone();
+        headers.insert(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>().into());
+        let body = Body::wrap_stream(futures_util::stream::iter(body.into_iter().map(Ok::<_, Infallible>)));
+        let request = self.http.client(&self.url)?.post(self.url.clone()).headers(headers).body(body).send();
+        let response =
+            timeout(endpoint.chunk_timeout, request).await.map_err(|_| silent(endpoint))?.map_err(|error| {
+                let what =
+                    format!("cannot be reached at {}: {}", self.url.origin().ascii_serialization(), root_cause(error));
+                broken(endpoint, &what, "Check that the server is up, the provider's baseURL, and the proxy variables.")
+            })?;
+        read_stream(endpoint, accept(endpoint, response).await?, on_delta).await
+    }
+}
+
+/// Lets through a response that is a stream.
+async fn accept(endpoint: &Endpoint, response: Response) -> Result<Response, ModelError> {
+    let status = response.status();
+    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let misplaced = |what: String| {
+        let message = format!("Provider `{}` {what}", endpoint.provider);
+        Error::new(ErrorCode::InvalidRequest, message, "Check the provider's baseURL and protocol.").into()
+    };
+    if status.is_redirection() {
+        let target = quote(endpoint, header(LOCATION));
+        return Err(misplaced(format!("redirects to {target}, which is not followed, since the key would go along.")));
+    }
+    let is_document = ["application/json", "text/html"].iter().any(|kind| header(CONTENT_TYPE).starts_with(kind));
+    if status.is_success() && !is_document {
+        return Ok(response);
+    }
+    let wait = retry::requested(response.headers(), jiff::Timestamp::now());
+    let body = read_capped(response, MAX_ERROR_BYTES, ERROR_BODY_WAIT.min(endpoint.chunk_timeout)).await;
+    let body = String::from_utf8_lossy(&body);
+    Err(if !status.is_success() {
+        refused(endpoint, Some(status.as_u16()), &body, wait)
+    } else if serde_json::from_str::<serde_json::Value>(&body).is_ok_and(|json| json["error"].is_object()) {
+        refused(endpoint, None, &body, wait)
+    } else {
+        misplaced(format!("did not answer with an event stream: {}", quote(endpoint, &body)))
+    })
+}
+
+async fn read_stream(
+    endpoint: &Endpoint,
+    mut response: Response,
+    on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
+) -> Result<Draft, ModelError> {
+    let (mut parser, mut decoder) = (sse::Parser::default(), Decoder::new(endpoint.format));
+    let patience = endpoint.chunk_timeout.saturating_mul(KEEP_ALIVE_FACTOR);
+    let mut last_progress = Instant::now();
+    let mut is_whole = false;
+    let interruption = loop {
+        let left = patience.saturating_sub(last_progress.elapsed());
+        let bytes = match timeout(left.min(endpoint.chunk_timeout), response.chunk()).await {
+            _ if last_progress.elapsed() >= patience => {
+                let what = format!("sent nothing but keep-alives for {} ms", patience.as_millis());
+                break broken(endpoint, &what, RAISE_TIMEOUT);
+            }
+            Err(_) => break silent(endpoint),
+            Ok(Err(error)) => {
+                break broken(endpoint, &format!("broke off its reply: {}", root_cause(error)), TRY_LATER);
+            }
+            Ok(Ok(None)) => {
+                match parser.finish().map(|data| decoder.event(&data, on_delta)) {
+                    Some(Step::End | Step::Finished) => is_whole = true,
+                    Some(Step::Failed(error)) => return Err(refused(endpoint, None, &error.to_string(), None)),
+                    _ => {}
+                }
+                break broken(endpoint, "closed the stream before the reply's end", TRY_LATER);
+            }
+            Ok(Ok(Some(bytes))) => bytes,
+        };
+        let size = decoder.draft.size();
+        for data in parser.push(&bytes) {
+            match decoder.event(&data, on_delta) {
+                Step::More => {}
+                Step::Finished => is_whole = true,
+                Step::End => {
+                    read_capped(response, MAX_ERROR_BYTES, DRAIN_WAIT).await;
+                    return Ok(decoder.draft);
+                }
+                Step::Failed(error) => return Err(refused(endpoint, None, &error.to_string(), None)),
+                Step::Garbled => {
+                    let what = format!("sent an event that is not JSON: {}", quote(endpoint, &data));
+                    return Err(broken(endpoint, &what, TRY_LATER));
+                }
+            }
+        }
+        if decoder.draft.size().max(parser.held()) > MAX_REPLY_BYTES {
+            let error = broken(endpoint, "sent a reply of more than 16 MiB", "Set the model's `limit.output`.");
+            return Err(ModelError { retryable: false, ..error });
+        }
+        if decoder.draft.size() > size {
+            last_progress = Instant::now();
+        }
+    };
+    if is_whole { Ok(decoder.draft) } else { Err(interruption) }
+}
+
+fn silent(endpoint: &Endpoint) -> ModelError {
+    broken(endpoint, &format!("sent nothing for {} ms", endpoint.chunk_timeout.as_millis()), RAISE_TIMEOUT)
+}
+
+/// As much of a body as arrives within the limits.
+pub(crate) async fn read_capped(mut response: Response, max_bytes: usize, wait: Duration) -> Vec<u8> {
+    let mut body = Vec::new();
+    let read = async {
+        while body.len() < max_bytes
+            && let Ok(Some(bytes)) = response.chunk().await
+        {
+            body.extend_from_slice(&bytes);
+        }
+    };
+    timeout(wait, read).await.ok();
+    body.truncate(max_bytes);
+    body
+}
+
+/// The root of an error, which is the part that names the trouble. The URL is left out, as it may hold a key.
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
