@@ -1,1 +1,44 @@
+//! The tools that a model can call. They know nothing of the loop, the journal or the policy.
+//!
+//! A [`Tool`] never asks for permission. It is a small state machine: [`Tool::start`] gives a [`Step`], and the
+//! runtime decides whether to take the next one, until the call is [`Step::Done`] or delegated.
+//!
+//! | Tools | Steps |
+//! |---|---|
+//! | `read`, `glob`, `grep`, `list` | `Needs(Read)`, `Done` |
+//! | `write`, `edit`, `apply_patch` | `Needs(Write)`, `Writes`, `Done` |
+//! | `bash` | `Needs(Command)`, then `Needs(isolation_escalation)` if the sandbox stopped it, `Done` |
+//! | `bash_output`, `kill_shell` | `Needs` with no access, `Done` |
+//! | `webfetch` | `Needs(webfetch)`, again for each new host or private address, `Done` |
+//! | `todowrite`, `todoread` | `Needs` their own permission, `Delegate` |
+//! | `question` | `Delegate` |
+//!
+//! Any step may be `Done` with an error instead. Dropping a step's future cancels the call: a command's tree is killed
+//! and a search stops. File changes that have begun to land are finished, so that none is left half made.
+//!
+//! [`builtin`] gives the tools, and a [`Context`] holds what one session's calls share. Their output is already masked
+//! and cut; pass any other tool's through [`Context::cut`].
+//!
+//! | Metadata | From | Holds |
+//! |---|---|---|
+//! | `files`, `diff` | `write`, `edit`, `apply_patch` | `[{path, added, removed}]`, from the workspace; a unified diff |
+//! | `seen` | those, and `read` | content hashes, for [`Context::remember`] |
+//! | `exitCode` | `bash`, `bash_output`, `kill_shell` | absent until the command has exited by itself |
+//! | `shellId`, `running` | background jobs | |
+//! | `count`, `truncated` | `glob`, `grep`, `list`; `read` has the second | |
+//! | `url`, `status` | `webfetch` | the last URL and its HTTP status |
 
+mod arguments;
+mod blocking;
+mod builtin;
+mod command;
+mod context;
+mod cut;
+mod files;
+mod image;
+mod tool;
+mod web;
+
+pub use builtin::builtin;
+pub use context::{Context, ContextOptions, HttpFactory};
+pub use tool::{Call, Clearance, Delegation, Effect, FileWrite, Next, Output, Step, Tool};

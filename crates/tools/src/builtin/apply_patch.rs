@@ -1,0 +1,76 @@
+//! `apply_patch`: changes several files at once, or none.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Builtin, spec};
+use crate::files::patch::{self, Action};
+use crate::files::plan::{self, Plan};
+use crate::{Call, Effect, Step, Tool};
+
+const DESCRIPTION: &str = "Add, update, move and delete files with one patch. If any part fails, nothing changes.
+*** Begin Patch
+*** Add File: new.txt
++each line starts with +
+*** Update File: src/app.py
+*** Move to: src/main.py
+@@ def greet():
+ context
+-old line
++new line
+*** Delete File: old.txt
+*** End Patch
+Move to is optional. Each hunk starts with @@, optionally naming a line above it, and has about 3 lines of exact \
+context on each side. Hunks go in file order.";
+
+pub(super) fn tool() -> impl Tool {
+    Builtin {
+        spec: spec("apply_patch", DESCRIPTION, json!({ "patchText": { "type": "string" } }), &["patchText"]),
+        permission: Some("edit"),
+        effect: Effect::EditsFiles,
+        start,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Arguments {
+    patch_text: String,
+}
+
+struct Located {
+    path: PathBuf,
+    move_to: Option<PathBuf>,
+    action: Action,
+}
+
+fn start(Arguments { patch_text }: Arguments, Call { context, .. }: Call) -> Result<Step, String> {
+    let parsed =
+        patch::parse(&patch_text).map_err(|problem| format!("`patchText` is not a valid patch: {problem}."))?;
+    let (mut paths, mut operations) = (Vec::new(), Vec::new());
+    for operation in parsed {
+        let path = context.path("patchText", &operation.path)?;
+        let move_to = operation.move_to.map(|to| context.path("patchText", &to)).transpose()?;
+        paths.extend([Some(path.clone()), move_to.clone()].into_iter().flatten());
+        operations.push(Located { path, move_to, action: operation.action });
+    }
+    paths.sort();
+    paths.dedup();
+    Ok(plan::steps(context, paths, |plan| {
+        let planned = operations.into_iter().try_for_each(|operation| operation.add_to(plan));
+        planned.map_err(|problem| problem + " No file was changed.")
+    }))
+}
+
+impl Located {
+    fn add_to(self, plan: &mut Plan) -> Result<(), String> {
+        match self.action {
+            Action::Add(content) => plan.write(&self.path, content)?,
+            Action::Delete => plan.remove(&self.path)?,
+            Action::Update(hunks) => plan.edit(&self.path, |text| patch::apply(text, &hunks))?,
+        }
+        self.move_to.map_or(Ok(()), |to| plan.rename(&self.path, &to))
+    }
+}

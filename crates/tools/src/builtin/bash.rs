@@ -1,0 +1,133 @@
+//! `bash`: runs a command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+use toprope_protocol::Access;
+use toprope_sandbox::Command;
+
+use super::{Builtin, spec};
+use crate::command::{DEFAULT_TIMEOUT, End, Follower};
+use crate::{Call, Clearance, Effect, Output, Step, Tool};
+
+/// Linux takes 128 KiB in one argument.
+const MAX_COMMAND_BYTES: usize = 127 * 1024;
+/// Live output is queued for whoever watches, so it cannot be endless.
+const MAX_LIVE_BYTES: usize = 1 << 20;
+
+pub(super) fn tool() -> impl Tool {
+    let description = "Run a bash command and get its output and exit code. Each call is a new shell with no stdin or \
+        terminal; cd and exports do not carry over. Long output is cut and saved to a file. Use the file tools to \
+        read, search and edit.";
+    let properties = json!({
+        "command": { "type": "string" },
+        "timeout": { "type": "integer", "description": "Milliseconds (default 120000; none in the background)" },
+        "workdir": { "type": "string", "description": "Folder to run in" },
+        "run_in_background": { "type": "boolean", "description": "Return a shell_id at once; for servers and long jobs" },
+    });
+    Builtin {
+        spec: spec("bash", description, properties, &["command"]),
+        permission: Some("bash"),
+        effect: Effect::RunsCommands,
+        start,
+    }
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    command: String,
+    timeout: Option<u64>,
+    workdir: Option<String>,
+    #[serde(default)]
+    run_in_background: bool,
+}
+
+struct Run {
+    line: String,
+    workdir: PathBuf,
+    timeout: Option<Duration>,
+    in_background: bool,
+    call: Call,
+}
+
+fn start(arguments: Arguments, call: Call) -> Result<Step, String> {
+    let line = arguments.command;
+    if line.trim().is_empty() || line.contains('\0') {
+        return Err("`command` is empty or holds a NUL. Give a command line.".to_owned());
+    }
+    if line.len() > MAX_COMMAND_BYTES {
+        return Err(format!(
+            "`command` is longer than {} KiB. Write it to a file and run that.",
+            MAX_COMMAND_BYTES / 1024
+        ));
+    }
+    let workdir = call.context.path_or_directory("workdir", arguments.workdir.as_deref())?;
+    let access = vec![Access::Command { line: line.clone(), workdir: workdir.clone() }];
+    let timeout = arguments.timeout.filter(|&ms| ms > 0).map(Duration::from_millis);
+    let run = Run { line, workdir, timeout, in_background: arguments.run_in_background, call };
+    Ok(Step::needs(access, |clearance| run.step(clearance)))
+}
+
+impl Run {
+    fn step(self, clearance: Clearance) -> BoxFuture<'static, Step> {
+        Box::pin(async move { self.run(clearance).await.unwrap_or_else(Step::error) })
+    }
+
+    async fn run(self, Clearance { escalated }: Clearance) -> Result<Step, String> {
+        let context = &self.call.context;
+        if self.in_background {
+            context.jobs.require_room()?;
+        }
+        let command = Command { escape: escalated, ..Command::new(&self.line, &self.workdir) };
+        let process = context.shell.spawn(command).await.map_err(|error| match self.workdir.is_dir() {
+            true => format!("The command could not start: {error}."),
+            false => format!("`workdir` is not a folder: {}.", context.shown(&self.workdir)),
+        })?;
+        if self.in_background {
+            return Ok(Step::Done(context.jobs.add(process, self.timeout, context)));
+        }
+
+        let limit = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let timed_out = async {
+            tokio::time::sleep(limit).await;
+            End::TimedOut(limit)
+        };
+        let capture = Mutex::new(context.capture());
+        let follower = Follower::new(&context.secrets, &capture, capped(&*self.call.live));
+        let (end, _) = follower.follow(process, &context.shell, timed_out).await;
+        let output = end.output(capture.into_inner().take().await);
+        Ok(match end {
+            End::Exited { refusal: Some(_), .. } if !escalated => self.escalate(output),
+            _ => Step::Done(output),
+        })
+    }
+
+    /// Asks to run the command again outside the sandbox.
+    fn escalate(self, stopped: Output) -> Step {
+        Step::Needs {
+            access: vec![Access::named("isolation_escalation", &self.line)],
+            refused: Some(stopped.clone()),
+            then: Box::new(|clearance| match clearance.escalated {
+                true => self.step(clearance),
+                false => Box::pin(async { Step::Done(stopped) }),
+            }),
+        }
+    }
+}
+
+fn capped(live: &(dyn Fn(&str) + Send + Sync)) -> impl FnMut(&str) {
+    let mut sent = 0;
+    move |text| {
+        if sent < MAX_LIVE_BYTES {
+            sent += text.len();
+            live(text);
+            if sent >= MAX_LIVE_BYTES {
+                live("\n[No more is shown live. The result will have the end.]\n");
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! `edit`: replaces exact text.
+
+use memchr::memmem;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Builtin, spec};
+use crate::files::text::{self, Ending};
+use crate::files::{MAX_LOADED, plan};
+use crate::{Call, Effect, Step, Tool};
+
+pub(super) fn tool() -> impl Tool {
+    let description = "Replace text in a file. oldString must match exactly once, tabs and spaces included, without \
+        the line numbers that read shows; add nearby lines to make it unique. Line endings are matched and kept for you.";
+    let properties = json!({
+        "filePath": { "type": "string" },
+        "oldString": { "type": "string" },
+        "newString": { "type": "string" },
+        "replaceAll": { "type": "boolean", "description": "Replace every match" },
+    });
+    Builtin {
+        spec: spec("edit", description, properties, &["filePath", "oldString", "newString"]),
+        permission: Some("edit"),
+        effect: Effect::EditsFiles,
+        start,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Arguments {
+    file_path: String,
+    old_string: String,
+    new_string: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+fn start(arguments: Arguments, call: Call) -> Result<Step, String> {
+    let path = call.context.path("filePath", &arguments.file_path)?;
+    let (old, new) = (arguments.old_string.replace("\r\n", "\n"), arguments.new_string.replace("\r\n", "\n"));
+    if old.is_empty() {
+        return Err("`oldString` is empty. Give the text to replace, or use `write` to make a file.".to_owned());
+    }
+    if old == new {
+        return Err("`oldString` and `newString` are the same, line endings aside. Nothing would change.".to_owned());
+    }
+    Ok(plan::steps(call.context, vec![path.clone()], move |plan| {
+        plan.edit(&path, |text| replace(text, &old, &new, arguments.replace_all))
+    }))
+}
+
+/// `old` and `new` have LF endings, whatever `text` has.
+fn replace(text: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, String> {
+    let mut flat = Vec::with_capacity(text.len());
+    Ending::Lf.append(text, &mut flat);
+    let starts: Vec<usize> = memmem::find_iter(&flat, old).collect();
+    let Some(&first) = starts.first() else {
+        // The model cannot see that the last line has no newline.
+        return match old.strip_suffix('\n').filter(|old| !old.is_empty() && !flat.ends_with(b"\n")) {
+            Some(old) if flat.ends_with(old.as_bytes()) => {
+                Ok(splice(text, &[flat.len() - old.len()], old, new.strip_suffix('\n').unwrap_or(new)))
+            }
+            _ => Err(format!("`oldString` was not found. {}", text::explain_miss(text, old))),
+        };
+    };
+    // Searched for again, since two matches may overlap.
+    if !all && flat.get(first + 1..).is_some_and(|rest| memmem::find(rest, old.as_bytes()).is_some()) {
+        let line = |&start: &usize| (flat.iter().take(start).filter(|&&byte| byte == b'\n').count() + 1).to_string();
+        let lines = Vec::from_iter(starts.iter().take(10).map(line)).join(", ");
+        return Err(format!(
+            "`oldString` matches more than once (line {lines}). Add nearby lines to make it unique, or set `replaceAll`."
+        ));
+    }
+    if starts.len().saturating_mul(new.len()) as u64 > MAX_LOADED {
+        return Err(format!("the new text would be more than {} MiB. Use a command.", MAX_LOADED >> 20));
+    }
+    Ok(splice(text, &starts, old, new))
+}
+
+/// Replaces `old` at each of `starts`, which count a CRLF as one byte.
+fn splice(text: &[u8], starts: &[usize], old: &str, new: &str) -> Vec<u8> {
+    // What both begin and end with is copied from the file, so those lines keep their own endings.
+    let lead = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
+    let (old, new) = (old.as_bytes().split_at(lead).1, new.as_bytes().split_at(lead).1);
+    let trail = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    let (removed, added) = (old.len() - trail, new.split_at(new.len() - trail).0);
+
+    let (usual, spans_lines) = (Ending::usual(text), added.contains(&b'\n'));
+    let mut out = Vec::with_capacity(text.len());
+    let (mut rest, mut position) = (text, 0);
+    for start in starts {
+        out.extend(advance(&mut rest, start + lead - position));
+        let own = if spans_lines { text::lines(rest).next().and_then(Ending::of_line) } else { None };
+        own.unwrap_or(usual).append(added, &mut out);
+        advance(&mut rest, removed);
+        position = start + lead + removed;
+    }
+    out.extend(rest);
+    out
+}
+
+/// Takes `count` bytes off the front of `rest`, counting a CRLF as one.
+fn advance<'a>(rest: &mut &'a [u8], count: usize) -> &'a [u8] {
+    let width = |at: usize| if rest.get(at..at + 2) == Some(b"\r\n") { 2 } else { 1 };
+    let length = (0..count).fold(0, |at, _| at + width(at));
+    rest.split_off(..length).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::replace;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_crlf_file_is_edited_like_its_lf_twin(text in "[ab汉\n]{0,40}", old in "[ab汉\n]{1,3}", new in "[ab字\n]{0,5}") {
+            let text = format!("{text}{old}\n");
+            let expected = text.replace(&old, &new);
+            let crlf = |text: &str| text.replace('\n', "\r\n").into_bytes();
+            prop_assert_eq!(replace(&crlf(&text), &old, &new, true), Ok(crlf(&expected)));
+            prop_assert_eq!(replace(text.as_bytes(), &old, &new, true), Ok(expected.into_bytes()));
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `glob`: finds files by name.
+
+use serde::Deserialize;
+use serde_json::json;
+use toprope_protocol::Access;
+
+use super::{Builtin, spec};
+use crate::files::walk::{Pattern, require_folder, walk};
+use crate::{Call, Effect, Step, Tool, blocking};
+
+pub(super) fn tool() -> impl Tool {
+    let description = "Find files by glob, such as src/**/*.{ts,tsx}. A pattern with no / matches names at any depth. \
+        Ignored files are left out.";
+    let properties = json!({
+        "pattern": { "type": "string" },
+        "path": { "type": "string", "description": "Folder to search (default: the working directory)" },
+    });
+    Builtin {
+        spec: spec("glob", description, properties, &["pattern"]),
+        permission: Some("glob"),
+        effect: Effect::Reads,
+        start,
+    }
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    pattern: String,
+    path: Option<String>,
+}
+
+fn start(Arguments { pattern, path }: Arguments, Call { context, .. }: Call) -> Result<Step, String> {
+    if pattern.is_empty() {
+        return Err("`pattern` is empty. Use * for every file.".to_owned());
+    }
+    // The plain folders that a pattern starts with are where the search really is, so they are what is judged.
+    let plain = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+    let (folders, rest) = pattern.split_at(plain.rfind('/').map_or(0, |at| at + 1));
+    let (root, rest) = match folders {
+        "" => (context.path_or_directory("path", path.as_deref())?, rest.to_owned()),
+        _ if folders.starts_with(['/', '~']) => (context.path("pattern", folders)?, format!("./{rest}")),
+        _ => (
+            context.path_or_directory("path", path.as_deref())?.join(folders).components().collect(),
+            format!("./{rest}"),
+        ),
+    };
+    let pattern = Pattern::new("pattern", if rest == "./" { "*" } else { &rest })?;
+    Ok(Step::needs(vec![Access::Read { permission: "glob", path: root.clone() }], |_| {
+        blocking::finish(move |cancel| {
+            require_folder(&root, &context)?;
+            let results = walk(&root, None, cancel, |entry, results| {
+                if pattern.matches(&root, entry) && !entry.path().is_dir() {
+                    results.push(&context.shown(entry.path()));
+                }
+            });
+            Ok(results.finish("No files match."))
+        })
+    }))
+}

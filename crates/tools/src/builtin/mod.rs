@@ -1,0 +1,82 @@
+//! The built-in tools, one to a file.
+
+mod apply_patch;
+mod bash;
+mod bash_output;
+mod edit;
+mod glob;
+mod grep;
+mod kill_shell;
+mod list;
+mod question;
+mod read;
+mod todoread;
+mod todowrite;
+mod webfetch;
+mod write;
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use toprope_protocol::ToolSpec;
+
+use crate::{Call, Effect, Step, Tool, arguments};
+
+/// Every built-in tool, always in the same order. They hold no state, so sessions can share them.
+pub fn builtin() -> Vec<Arc<dyn Tool>> {
+    vec![
+        Arc::new(read::tool()),
+        Arc::new(glob::tool()),
+        Arc::new(grep::tool()),
+        Arc::new(list::tool()),
+        Arc::new(write::tool()),
+        Arc::new(edit::tool()),
+        Arc::new(apply_patch::tool()),
+        Arc::new(bash::tool()),
+        Arc::new(bash_output::tool()),
+        Arc::new(kill_shell::tool()),
+        Arc::new(todowrite::tool()),
+        Arc::new(todoread::tool()),
+        Arc::new(question::tool()),
+        Arc::new(webfetch::tool()),
+    ]
+}
+
+/// A tool whose arguments are an `A`.
+struct Builtin<A> {
+    spec: ToolSpec,
+    permission: Option<&'static str>,
+    effect: Effect,
+    /// An `Err` is the text of an error result.
+    start: fn(A, Call) -> Result<Step, String>,
+}
+
+impl<A: DeserializeOwned> Tool for Builtin<A> {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn permission(&self) -> Option<&str> {
+        self.permission
+    }
+
+    fn effect(&self) -> Effect {
+        self.effect
+    }
+
+    fn start(&self, input: &Value, call: Call) -> Step {
+        let ToolSpec { name, parameters, .. } = &self.spec;
+        let explain = |problem| {
+            let names = parameters["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+            format!("Bad arguments: {problem}. Call it again as {name}({}).", Vec::from_iter(names).join(", "))
+        };
+        let arguments = arguments::parse(input, parameters).map_err(explain);
+        arguments.and_then(|arguments| (self.start)(arguments, call)).unwrap_or_else(Step::error)
+    }
+}
+
+fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+    let parameters = json!({ "type": "object", "properties": properties, "required": required });
+    ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
+}

@@ -1,0 +1,139 @@
+//! A session's background commands.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
+use toprope_sandbox::Process;
+
+use super::{End, Follower, kill, with_note};
+use crate::context::lock;
+use crate::cut::Capture;
+use crate::{Context, Output};
+
+const MAX_RUNNING: usize = 16;
+/// Past this, the oldest job that has ended is forgotten.
+const MAX_KEPT: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Jobs(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    started: u64,
+    jobs: Vec<Arc<Job>>,
+}
+
+pub(crate) struct Job {
+    id: String,
+    /// What it printed since it was last asked.
+    unread: Arc<tokio::sync::Mutex<Capture>>,
+    /// The sender is dropped once the whole tree is gone.
+    end: watch::Receiver<Option<End>>,
+    stop: CancellationToken,
+    task: AbortHandle,
+}
+
+impl Jobs {
+    pub fn require_room(&self) -> Result<(), String> {
+        if self.running().len() < MAX_RUNNING {
+            return Ok(());
+        }
+        Err(format!("{MAX_RUNNING} background jobs are running, which is the limit. End one with `kill_shell`."))
+    }
+
+    /// Follows `process` in a task of its own.
+    pub fn add(&self, process: Process, timeout: Option<Duration>, context: &Context) -> Output {
+        let unread = Arc::new(tokio::sync::Mutex::new(context.capture()));
+        let (ended, end) = watch::channel(None);
+        let stop = CancellationToken::new();
+        let task = tokio::spawn({
+            let (unread, stop) = (unread.clone(), stop.clone());
+            let (shell, secrets) = (context.shell.clone(), context.secrets.clone());
+            async move {
+                let limit = timeout.unwrap_or(Duration::MAX);
+                let stopped = async {
+                    tokio::time::timeout(limit, stop.cancelled()).await.map_or(End::TimedOut(limit), |()| End::Killed)
+                };
+                let (end, tree) = Follower::new(&secrets, &unread, |_| ()).follow(process, &shell, stopped).await;
+                ended.send_replace(Some(end));
+                // What the shell left behind can still be ended by this job's id.
+                if let Some(tree) = tree {
+                    stop.cancelled().await;
+                    kill(tree).await;
+                }
+            }
+        });
+        let mut table = lock(&self.0);
+        table.started += 1;
+        let id = format!("job-{}", table.started);
+        if table.jobs.len() >= MAX_KEPT
+            && let Some(oldest) = table.jobs.iter().position(|job| !job.is_running())
+        {
+            table.jobs.remove(oldest);
+        }
+        table.jobs.push(Arc::new(Job { id: id.clone(), unread, end, stop, task: task.abort_handle() }));
+        Output::ok(format!("Started in the background with shell_id {id}.")).with("shellId", id).with("running", true)
+    }
+
+    pub fn get(&self, id: &str) -> Result<Arc<Job>, String> {
+        let table = lock(&self.0);
+        let found = table.jobs.iter().find(|job| job.id == id || job.id.strip_prefix("job-") == Some(id));
+        found.cloned().ok_or_else(|| match Vec::from_iter(table.jobs.iter().map(|job| job.id.as_str())).join(", ") {
+            ids if ids.is_empty() => {
+                "`shell_id` names no job: there are none. Jobs do not outlive a restart.".to_owned()
+            }
+            ids => format!("`shell_id` names no job. There are: {ids}."),
+        })
+    }
+
+    pub fn any_running(&self) -> bool {
+        lock(&self.0).jobs.iter().any(|job| job.is_running())
+    }
+
+    pub async fn end_all(&self) {
+        join_all(self.running().iter().map(|job| job.kill())).await;
+    }
+
+    fn running(&self) -> Vec<Arc<Job>> {
+        lock(&self.0).jobs.iter().filter(|job| job.is_running()).cloned().collect()
+    }
+}
+
+impl Job {
+    pub fn is_running(&self) -> bool {
+        self.end.borrow().is_none() && !self.task.is_finished()
+    }
+
+    pub async fn wait(&self) {
+        // An error means that the task is gone, and the job with it.
+        let _ = self.end.clone().wait_for(Option::is_some).await;
+    }
+
+    pub async fn kill(&self) {
+        self.stop.cancel();
+        let mut end = self.end.clone();
+        while end.changed().await.is_ok() {}
+    }
+
+    /// Its state, and what it printed since the last report.
+    pub async fn report(&self) -> Output {
+        // The state comes first, so that a job is never called ended with output still to come.
+        let end = self.end.borrow().clone();
+        let printed = self.unread.lock().await.take().await;
+        let output = match &end {
+            Some(end) => end.output(printed),
+            None => Output::ok(with_note(printed, "Still running")),
+        };
+        output.with("shellId", self.id.as_str()).with("running", end.is_none())
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

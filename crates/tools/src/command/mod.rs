@@ -1,0 +1,135 @@
+//! Following a running command to its end, in the foreground or as a job.
+
+pub(crate) mod jobs;
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use encoding_rs::{Decoder, UTF_8};
+use tokio::io::AsyncReadExt;
+use tokio::sync::Mutex;
+use toprope_protocol::{Secrets, StreamMask, ToolStatus};
+use toprope_sandbox::{Exit, Process, Shell, Tree};
+
+use crate::Output;
+use crate::cut::Capture;
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const READ_BYTES: usize = 32 * 1024;
+/// How much of the end of the output is searched for a refusal by the sandbox.
+const RECENT_BYTES: usize = 16 * 1024;
+
+/// How a command ended.
+#[derive(Clone)]
+pub(crate) enum End {
+    Exited { exit: Exit, refusal: Option<String> },
+    TimedOut(Duration),
+    Killed,
+    Lost(String),
+}
+
+impl End {
+    pub fn output(&self, printed: String) -> Output {
+        let (status, note) = match self {
+            Self::Exited { exit: Exit::Code(code), .. } => (ToolStatus::Ok, format!("Exit code {code}")),
+            Self::Exited { exit: Exit::Signal(signal), .. } => (ToolStatus::Ok, format!("Ended by signal {signal}")),
+            Self::TimedOut(limit) => {
+                let advice = "Raise `timeout`, or set `run_in_background` and give none";
+                (ToolStatus::Error, format!("Timed out after {} ms and was killed. {advice}", limit.as_millis()))
+            }
+            Self::Killed => (ToolStatus::Ok, "Killed".to_owned()),
+            Self::Lost(error) => (ToolStatus::Error, format!("Killed, because it could not be followed: {error}")),
+        };
+        let mut output = Output { status, ..Output::ok(with_note(printed, &note)) };
+        if let Self::Exited { exit, refusal } = self {
+            if let Some(refusal) = refusal {
+                output.text = with_note(output.text, refusal);
+            }
+            output = output.with("exitCode", exit.code());
+        }
+        output
+    }
+}
+
+pub(crate) fn with_note(printed: String, note: &str) -> String {
+    let gap = if printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };
+    format!("{printed}{gap}[{note}]")
+}
+
+/// Turns a command's bytes into masked text, and hands that on.
+pub(crate) struct Follower<'a, L> {
+    decoder: Decoder,
+    mask: StreamMask,
+    recent: String,
+    capture: &'a Mutex<Capture>,
+    live: L,
+}
+
+impl<'a, L: FnMut(&str)> Follower<'a, L> {
+    pub fn new(secrets: &Secrets, capture: &'a Mutex<Capture>, live: L) -> Self {
+        let decoder = UTF_8.new_decoder_without_bom_handling();
+        Self { decoder, mask: secrets.stream(), recent: String::new(), capture, live }
+    }
+
+    /// Reads until the shell exits, or kills its tree when `stop` is ready. The tree is given back unless it was killed.
+    pub async fn follow(
+        mut self,
+        process: Process,
+        shell: &Shell,
+        stop: impl Future<Output = End>,
+    ) -> (End, Option<Tree>) {
+        let Process { mut tree, mut output } = process;
+        let (mut stop, mut open, mut bytes) = (pin!(stop), true, Vec::with_capacity(READ_BYTES));
+        let lost = |error: io::Error| End::Lost(error.to_string());
+        let exited = loop {
+            bytes.clear();
+            tokio::select! {
+                // Output comes last, since a command may have more of it for ever.
+                biased;
+                exit = tree.wait() => break exit.map_err(lost),
+                end = &mut stop => break Err(end),
+                read = output.read_buf(&mut bytes), if open => match read {
+                    Ok(count) => open = count > 0,
+                    Err(error) => break Err(lost(error)),
+                },
+            }
+            self.take(&bytes, false).await;
+        };
+        let tree = if exited.is_ok() {
+            Some(tree)
+        } else {
+            kill(tree).await;
+            None
+        };
+        let rest = output.take_ready();
+        self.take(rest.as_deref().unwrap_or_default(), true).await;
+        let end = match exited.and_then(|exit| rest.map(|_| exit).map_err(lost)) {
+            Ok(exit) => End::Exited { exit, refusal: shell.refusal(exit, &self.recent) },
+            Err(end) => end,
+        };
+        (end, tree)
+    }
+
+    async fn take(&mut self, bytes: &[u8], last: bool) {
+        let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        // With that capacity all of the input is always taken.
+        let _ = self.decoder.decode_to_string(bytes, &mut decoded, last);
+        let mut text = self.mask.push(&decoded);
+        if last {
+            text += &self.mask.finish();
+        }
+        if text.is_empty() {
+            return;
+        }
+        (self.live)(&text);
+        self.recent += &text;
+        self.recent.drain(..self.recent.floor_char_boundary(self.recent.len().saturating_sub(RECENT_BYTES)));
+        self.capture.lock().await.push(&text).await;
+    }
+}
+
+pub(crate) async fn kill(mut tree: Tree) {
+    // This fails only as the runtime shuts down, and then the tree is dropped, which kills it too.
+    let _ = tokio::task::spawn_blocking(move || tree.kill()).await;
+}

@@ -1,0 +1,119 @@
+//! What one session's tool calls share.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Map, Value};
+use toprope_protocol::Secrets;
+use toprope_sandbox::Shell;
+
+use crate::command::jobs::Jobs;
+use crate::cut::Capture;
+
+/// The metadata field that maps a real path to the hash of what the model saw there, or to null once it is gone.
+pub(crate) const SEEN: &str = "seen";
+const MAX_PATH_BYTES: usize = 4096;
+
+/// Gives a builder with TLS set up. It is called for each request, on a blocking thread, and never before the first.
+///
+/// `webfetch` sets its own addresses, redirect policy and time limit on it, and turns proxies off.
+pub type HttpFactory = Arc<dyn Fn() -> reqwest::ClientBuilder + Send + Sync>;
+
+pub struct ContextOptions {
+    /// Where relative paths start. Like `workspace`, it is absolute, with links resolved.
+    pub directory: PathBuf,
+    pub workspace: PathBuf,
+    pub shell: Shell,
+    pub secrets: Secrets,
+    /// This session's folder for output that was cut, made on first use. The model must be allowed to read it.
+    pub saved_output: PathBuf,
+    pub http: HttpFactory,
+}
+
+/// One session's tool state. Making it touches nothing; dropping it ends its background jobs.
+pub struct Context {
+    pub(crate) directory: PathBuf,
+    pub(crate) workspace: PathBuf,
+    pub(crate) shell: Shell,
+    pub(crate) secrets: Secrets,
+    pub(crate) http: HttpFactory,
+    pub(crate) jobs: Jobs,
+    saved_output: PathBuf,
+    seen: Mutex<HashMap<String, String>>,
+}
+
+impl Context {
+    pub fn new(options: ContextOptions) -> Self {
+        let ContextOptions { directory, workspace, shell, secrets, saved_output, http } = options;
+        Self { directory, workspace, shell, secrets, http, saved_output, jobs: Jobs::default(), seen: Mutex::default() }
+    }
+
+    /// Masks `text`. Past 2,000 lines or 50 KiB, it saves the text and gives its head, its tail and where the rest is.
+    pub async fn cut(&self, text: &str) -> String {
+        let mut capture = self.capture();
+        capture.push(&self.secrets.mask(text)).await;
+        capture.take().await
+    }
+
+    /// Takes note of what a stored result showed the model. Call it on each, in order, when a session is resumed.
+    pub fn remember(&self, metadata: &Map<String, Value>) {
+        let mut seen = lock(&self.seen);
+        for (path, hash) in metadata.get(SEEN).and_then(Value::as_object).into_iter().flatten() {
+            match hash.as_str() {
+                Some(hash) => seen.insert(path.clone(), hash.to_owned()),
+                None => seen.remove(path),
+            };
+        }
+    }
+
+    /// Whether a command begun with `run_in_background` still runs.
+    pub fn has_running_jobs(&self) -> bool {
+        self.jobs.any_running()
+    }
+
+    /// Ends the tree of every running job, and returns when they are gone. What they printed can still be read.
+    pub async fn end_jobs(&self) {
+        self.jobs.end_all().await;
+    }
+
+    pub(crate) fn capture(&self) -> Capture {
+        Capture::new(self.saved_output.clone())
+    }
+
+    pub(crate) fn seen(&self, real_path: &Path) -> Option<String> {
+        lock(&self.seen).get(&*real_path.to_string_lossy()).cloned()
+    }
+
+    /// The absolute form of a path that the model gave as `parameter`.
+    pub(crate) fn path(&self, parameter: &str, given: &str) -> Result<PathBuf, String> {
+        if given.is_empty() || given.contains('\0') || given.len() > MAX_PATH_BYTES {
+            return Err(format!("`{parameter}` needs a path of 1 to {MAX_PATH_BYTES} bytes, with no NUL."));
+        }
+        if given == "~" || given.starts_with("~/") {
+            return Err(format!(
+                "`{parameter}` has a path that starts with ~, which only a shell expands. Spell it out."
+            ));
+        }
+        Ok(self.directory.join(given).components().collect())
+    }
+
+    pub(crate) fn path_or_directory(&self, parameter: &str, given: Option<&str>) -> Result<PathBuf, String> {
+        self.path(parameter, given.filter(|given| !given.is_empty()).unwrap_or("."))
+    }
+
+    /// A path as the model should write it.
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        relative(path, &self.directory)
+    }
+}
+
+/// `path` from `base` if it lies below it, else whole.
+pub(crate) fn relative(path: &Path, base: &Path) -> String {
+    path.strip_prefix(base).ok().filter(|below| !below.as_os_str().is_empty()).unwrap_or(path).display().to_string()
+}
+
+/// No holder of these locks leaves its data half changed, so a panic elsewhere need not spread.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
