@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 use toprope_protocol::Access;
-use toprope_sandbox::Command;
+use toprope_sandbox::{Command, Exit};
 
 use super::{Builtin, spec};
 use crate::command::{DEFAULT_TIMEOUT, End, Follower};
@@ -20,7 +20,7 @@ const MAX_COMMAND_BYTES: usize = 127 * 1024;
 const MAX_LIVE_BYTES: usize = 1 << 20;
 
 pub(super) fn tool() -> impl Tool {
-    let description = "Run a bash command and get its output and exit code. Each call is a new shell with no stdin or \
+    let description = "Run a bash command and get its output, and its exit code unless 0. Each call is a new shell with no stdin or \
         terminal; cd and exports do not carry over. Long output is cut and saved to a file. Use the file tools to \
         read, search and edit.";
     let properties = json!({
@@ -99,7 +99,13 @@ impl Run {
         let capture = Mutex::new(context.capture());
         let follower = Follower::new(&context.secrets, &capture, capped(&*self.call.live));
         let (end, _) = follower.follow(process, &context.shell, timed_out).await;
-        let output = end.output(capture.into_inner().take().await);
+        let output = match (&end, capture.into_inner().take().await) {
+            // Plain success needs no note.
+            (End::Exited { exit: Exit::Code(0), refusal: None }, printed) if !printed.is_empty() => {
+                Output::ok(printed).with("exitCode", 0)
+            }
+            (end, printed) => end.output(printed),
+        };
         Ok(match end {
             End::Exited { refusal: Some(_), .. } if !escalated => self.escalate(output),
             _ => Step::Done(output),

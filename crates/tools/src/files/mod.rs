@@ -75,6 +75,14 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     onto(PathBuf::new(), path, &mut hops)
 }
 
+/// As `resolve`, but a link at the very end is not followed.
+pub(crate) fn resolve_folder(path: &Path) -> io::Result<PathBuf> {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => Ok(resolve(folder)?.join(name)),
+        _ => resolve(path),
+    }
+}
+
 /// A mark of a file's content, by which a later change is noticed.
 pub(crate) fn fingerprint(content: &[u8]) -> String {
     format!("{:.32}", blake3::hash(content).to_hex().as_str())

@@ -95,7 +95,8 @@ fn parse_hunks(body: &[(usize, &str)]) -> Result<Vec<Hunk>, String> {
                 hunks.push(std::mem::take(&mut hunk));
             }
             // The line numbers of a unified diff are not text to look for.
-            if !anchor.trim().is_empty() && !(anchor.starts_with(" -") && anchor.contains(" @@")) {
+            let is_range = anchor.starts_with(" -") && anchor.contains(" @@");
+            if !anchor.trim().is_empty() && !is_range {
                 hunk.anchors.push(anchor.strip_prefix(' ').unwrap_or(anchor).to_owned());
             }
         } else if line.trim_end() == END_OF_FILE {

@@ -15,7 +15,7 @@ use similar::{ChangeTag, TextDiff};
 use toprope_protocol::{Access, MASK};
 
 use super::commit::{self, Change};
-use super::{fingerprint, resolve, text};
+use super::{fingerprint, resolve, resolve_folder, text};
 use crate::context::{SEEN, relative};
 use crate::{Context, FileWrite, Output, Step, blocking};
 
@@ -52,7 +52,9 @@ impl Plan {
 
     /// The file that `path` leads to.
     fn file(&mut self, path: &Path) -> Result<&mut Change, String> {
-        self.entry(path, resolve(path))
+        // A link that this plan removes no longer leads anywhere.
+        let planned = resolve_folder(path).ok().filter(|named| self.changes.contains_key(named));
+        self.entry(path, planned.map_or_else(|| resolve(path), Ok))
     }
 
     fn entry(&mut self, path: &Path, resolved: io::Result<PathBuf>) -> Result<&mut Change, String> {
@@ -101,10 +103,7 @@ impl Plan {
     /// Removes a file. Of a link, only the link goes.
     pub fn remove(&mut self, path: &Path) -> Result<(), String> {
         let shown = self.shown(path);
-        let file = match (path.parent(), path.file_name()) {
-            (Some(folder), Some(name)) => self.entry(path, resolve(folder).map(|folder| folder.join(name)))?,
-            _ => self.file(path)?,
-        };
+        let file = self.entry(path, resolve_folder(path))?;
         file.after.take().map(drop).ok_or_else(|| format!("No such file: {shown}."))
     }
 

@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use memchr::memmem;
+use toprope_protocol::MASK;
 
 /// What a file's byte order mark names, if it has one.
 #[derive(Clone, Copy)]
@@ -107,6 +108,9 @@ pub(crate) fn with_endings_of(old: &[u8], new: String) -> Vec<u8> {
 
 /// Says why `wanted` was not found in `text`, as far as that can be told.
 pub(crate) fn explain_miss(text: &[u8], wanted: &str) -> String {
+    if wanted.contains(MASK) {
+        return format!("{MASK} stands for a secret, and is not in the file. Match the text beside it.");
+    }
     if wanted.contains('\u{fffd}') && str::from_utf8(text).is_err() {
         return "The file is not valid UTF-8, and the bytes shown as \u{fffd} cannot be matched. Match the text beside \
             them, or use a command."

@@ -1,0 +1,10 @@
+mod arguments;
+mod commands;
+mod cut;
+mod edit;
+mod patch;
+mod read;
+mod search;
+mod session;
+mod webfetch;
+mod write;

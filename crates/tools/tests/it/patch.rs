@@ -1,0 +1,96 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
+use serde_json::{Value, json};
+use toprope_protocol::Access;
+
+use crate::session::{Session, finish};
+
+fn patch(body: &str) -> Value {
+    json!({ "patchText": format!("*** Begin Patch\n{body}\n*** End Patch") })
+}
+
+#[tokio::test]
+async fn one_patch_adds_updates_moves_and_deletes() {
+    let session = Session::new();
+    fs::set_permissions(session.put("b", "1\n2\n"), Permissions::from_mode(0o755)).unwrap();
+    session.put("c", "gone\n");
+    let body = "*** Add File: a\n+new\n+\n\n*** Update File: b\n*** Move to: d/e\n@@\n 1\n-2\n+two\n*** Delete File: c\n\
+        *** Update File: a\n-new\n+newer";
+    let (output, asked) = finish(session.start("apply_patch", patch(body))).await;
+    assert_eq!(output.text, "Created a (+2 -0)\nDeleted b (+0 -2)\nDeleted c (+0 -1)\nCreated d/e (+2 -0)");
+    assert_eq!(asked, ["a", "b", "c", "d/e"].map(|name| Access::Write { path: session.work.join(name) }));
+    assert_eq!(session.names(), ["a", "d"]);
+    assert_eq!([session.text("a"), session.text("d/e")], ["newer\n\n", "1\ntwo\n"]);
+    assert_eq!(fs::metadata(session.work.join("d/e")).unwrap().mode() & 0o777, 0o755);
+}
+
+#[tokio::test]
+async fn hunks_land_where_they_say_and_keep_the_rest() {
+    let session = Session::new();
+    let cases: [(&[u8], &str, &[u8]); 11] = [
+        (b"def a():\n  x\ndef b():\n  x\n", "@@ def b():\n-  x\n+  y", b"def a():\n  x\ndef b():\n  y\n"),
+        (b"A\n f\n  x\nB\n f\n  x\n", "@@ B\n@@ f\n-  x\n+  y", b"A\n f\n  x\nB\n f\n  y\n"),
+        (b"f\n1\n2\n3\n", "@@ f\n f\n-1\n+a\n@@ f\n-3\n+c", b"f\na\n2\nc\n"),
+        (b"x\ny\nx\n", "@@\n-x\n+z\n*** End of File", b"x\ny\nz\n"),
+        (b"\xef\xbb\xbfa\r\nb", "@@\n a\n-b\n+c\n+d", b"\xef\xbb\xbfa\r\nc\r\nd"),
+        (b"a", "@@\n+b", b"a\nb"),
+        (b"a\nb\n", "@@ a\n+c", b"a\nc\nb\n"),
+        (b"", "@@\n+a", b"a\n"),
+        (b"\xff\na  \n\nb\n", "@@ -2,3 +2,3 @@\n a\n\n-b\n+c", b"\xff\na  \n\nc\n"),
+        (b"a\n", "@@\r\n-a\r\n+b\r", b"b\n"),
+        (b"*** End Patch\na\n", "@@\n *** End Patch\n-a\n+b", b"*** End Patch\nb\n"),
+    ];
+    for (before, hunks, after) in cases {
+        session.put("a", before);
+        session.ok("apply_patch", patch(&format!("*** Update File: a\n{hunks}"))).await;
+        assert_eq!(session.bytes("a"), after, "{hunks}");
+    }
+}
+
+#[tokio::test]
+async fn a_patch_that_fails_anywhere_changes_nothing() {
+    let session = Session::new();
+    session.put("a", "1\n");
+    session.put("b", "x\n\ty\n");
+    fs::set_permissions(session.put("z", "x\n"), Permissions::from_mode(0o444)).unwrap();
+    let good = "*** Update File: a\n-1\n+2\n*** Add File: new/file\n+x";
+    for (bad, words) in [
+        ("*** Update File: b\n-absent\n+y", "b: hunk 1: its lines were not found"),
+        ("*** Update File: b\n-    y\n+    z", "the file has tabs"),
+        ("*** Update File: b\n-\ty\n@@\n-x", "Keep the file's order"),
+        ("*** Update File: b\n@@ nowhere\n-x", "no line reads `nowhere`"),
+        ("*** Update File: b\nx", "line 8"),
+        ("*** Update File: b\n*** Move to: a", "a exists"),
+        ("*** Delete File: absent", "No such file"),
+        ("*** Rename File: b", "expected"),
+        ("*** Update File: z\n-x\n+y", "read-only"),
+        // This one fails only once the others have landed, and they are taken back.
+        ("*** Delete File: b\n*** Add File: y\n+x\n*** Add File: y/below\n+x", "No other file was changed"),
+    ] {
+        session.fails("apply_patch", patch(&format!("{good}\n{bad}")), words).await;
+        assert_eq!(session.names(), ["a", "b", "z"], "{bad}");
+        assert_eq!([session.text("a"), session.text("b")], ["1\n", "x\n\ty\n"]);
+    }
+    session.fails("apply_patch", json!({ "patchText": format!("*** Begin Patch\n{good}") }), "cut off").await;
+}
+
+#[tokio::test]
+async fn deleting_a_link_leaves_its_target() {
+    let session = Session::new();
+    session.put("a", "kept\n");
+    ["gone", "replaced"].iter().for_each(|name| symlink("a", session.work.join(name)).unwrap());
+    session
+        .ok("apply_patch", patch("*** Delete File: gone\n*** Delete File: replaced\n*** Add File: replaced\n+own"))
+        .await;
+    assert_eq!(session.names(), ["a", "replaced"]);
+    assert_eq!([session.text("a"), session.text("replaced")], ["kept\n", "own\n"]);
+}
+
+#[tokio::test]
+async fn wrappers_and_a_second_patch_are_understood() {
+    let session = Session::new();
+    let one = |name| format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {name}\n+x\n*** End Patch\nEOF\n");
+    session.ok("apply_patch", json!({ "patchText": one("a") + &one("b") })).await;
+    assert_eq!(session.names(), ["a", "b"]);
+}

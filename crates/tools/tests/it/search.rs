@@ -1,0 +1,106 @@
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::mpsc;
+use toprope_protocol::Access;
+
+use crate::session::{KEY, Session, finish};
+
+fn project() -> Session {
+    let session = Session::new();
+    session.put(".gitignore", "\u{feff}target/\r\n");
+    for name in ["a.rs", "src/b.rs", "src/deep/c.rs", "src/d.md", ".github/e.yml", "target/f.rs", ".git/g"] {
+        session.put(name, "first\r\nheron\r\n");
+    }
+    session
+}
+
+#[tokio::test]
+async fn glob_and_list_honour_ignore_files() {
+    let session = project();
+    for (input, expected) in [
+        (json!({ "pattern": "*.rs" }), "a.rs\nsrc/b.rs\nsrc/deep/c.rs"),
+        (json!({ "pattern": "src/*.{rs,md}" }), "src/b.rs\nsrc/d.md"),
+        (json!({ "pattern": "./*.rs" }), "a.rs"),
+        (json!({ "pattern": "**/*.rs", "path": "src" }), "src/b.rs\nsrc/deep/c.rs"),
+        (json!({ "pattern": "*.yml" }), ".github/e.yml"),
+        (json!({ "pattern": "*.rs", "path": "target" }), "target/f.rs"),
+        (json!({ "pattern": "*.go" }), "No files match."),
+    ] {
+        assert_eq!(session.ok("glob", input).await, expected);
+    }
+    assert_eq!(session.ok("list", json!({})).await, ".github/\n.gitignore\na.rs\nsrc/");
+    session.fails("list", json!({ "path": "a.rs" }), "not a directory").await;
+}
+
+#[tokio::test]
+async fn a_glob_is_judged_where_it_really_looks() {
+    let session = project();
+    let outside = session.root.join("outside");
+    fs::create_dir(&outside).unwrap();
+    for (pattern, path) in
+        [("../outside/*".to_owned(), session.work.join("../outside")), (format!("{}/*", outside.display()), outside)]
+    {
+        let (_, asked) = finish(session.start("glob", json!({ "pattern": pattern }))).await;
+        assert_eq!(asked, [Access::Read { permission: "glob", path }]);
+    }
+}
+
+#[tokio::test]
+async fn grep_gives_path_line_and_text() {
+    let session = project();
+    for (input, expected) in [
+        (json!({ "pattern": "^her.n$", "include": "*.{md,yml}" }), ".github/e.yml:2:heron\nsrc/d.md:2:heron"),
+        (json!({ "pattern": "(?i)HERON", "path": "a.rs" }), "a.rs:2:heron"),
+        (json!({ "pattern": "heron", "path": "src", "include": "src/*.rs" }), "src/b.rs:2:heron"),
+        (json!({ "pattern": "heron", "include": "{f.rs,g}" }), "No matches."),
+    ] {
+        assert_eq!(session.ok("grep", input).await, expected);
+    }
+    session.fails("grep", json!({ "pattern": "a", "path": "absent" }), "No such file").await;
+}
+
+#[tokio::test]
+async fn grep_leaves_out_denied_files_and_links() {
+    let session = Session::new();
+    session.put("key.pem", "heron");
+    symlink("key.pem", session.work.join("alias")).unwrap();
+    for path in [".", "key.pem", "alias"] {
+        let text = session.ok("grep", json!({ "pattern": "heron", "path": path })).await;
+        assert_eq!(text, "No matches.\n[Files left out because reading them is denied: 1]", "{path}");
+    }
+}
+
+#[tokio::test]
+async fn grep_says_what_it_did_not_show() {
+    let session = Session::new();
+    session.put("a", "x".repeat(9 << 20));
+    session.put("b", format!("{}{KEY}\n", "x".repeat(390)) + &"x\n".repeat(600));
+    let text = session.ok("grep", json!({ "pattern": "^x" })).await;
+    assert!(
+        text.contains("Stopped after 500") && text.contains("1 could not be read") && !text.contains("sk-"),
+        "{text}"
+    );
+}
+
+#[tokio::test]
+async fn a_dropped_search_stops() {
+    let mut session = Session::new();
+    (0..5).for_each(|number| drop(session.put(&number.to_string(), "x")));
+    let (visit, mut visited) = mpsc::unbounded_channel();
+    let (release, gate) = std::sync::mpsc::channel::<()>();
+    let gate = std::sync::Mutex::new(gate);
+    session.call.hidden =
+        Arc::new(move |_| visit.send(()).is_ok() && gate.lock().unwrap().recv_timeout(Duration::from_secs(9)).is_ok());
+    let step = session.start("grep", json!({ "pattern": "x" }));
+    session.call.hidden = Arc::new(|_| false);
+    tokio::select! {
+        _ = finish(step) => panic!("the search did not wait"),
+        _ = visited.recv() => {}
+    }
+    drop(release);
+    assert_eq!(visited.recv().await, None);
+}
