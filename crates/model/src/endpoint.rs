@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use toprope_protocol::{Error, ErrorCode, WireFormat};
 use url::Url;
 
-use crate::Origin;
+use crate::{Origin, encode};
 
 /// The settings of one remote model.
 #[derive(Clone, PartialEq)]
@@ -99,6 +99,10 @@ impl Endpoint {
                 return Err(self.invalid(&format!("its header {name:?} cannot be sent"), hint));
             };
             map.insert(parsed, value);
+        }
+        // This header is a list, so the user's own entries stay.
+        if let Some(beta) = encode::beta(self).filter(|_| self.format == WireFormat::Anthropic) {
+            map.append("anthropic-beta", HeaderValue::from_static(beta));
         }
         Ok(map)
     }

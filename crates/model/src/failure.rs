@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 use toprope_protocol::{Error, ErrorCode};
 
+use crate::presets::{self, Quirk};
 use crate::{Endpoint, retry};
+
+pub(crate) const TRY_LATER: &str = "Try again later, or set `fallback_models`.";
 
 const LONGEST_MESSAGE: usize = 600;
 
@@ -32,7 +35,6 @@ const OVERFLOW: &[&str] = &[
 /// Words for an account that waiting will not refill. Not "exceeded your current quota", which Google says of a
 /// minute's limit too.
 const SPENT: &[&str] = &[
-    "insufficient_quota",
     "insufficient_balance",
     "insufficient balance",
     "insufficient credits",
@@ -44,7 +46,9 @@ const SPENT: &[&str] = &[
     "exceeded_current_quota",
     "usage_limit_reached",
     "usage_limit_exceeded",
+    "usage limit reached",
     "api usage limits",
+    "free allocated quota",
     "spend_limit",
     "spending limit",
     "credits are depleted",
@@ -99,14 +103,15 @@ pub(crate) fn refused(endpoint: &Endpoint, status: Option<u16>, body: &str, wait
     // Google wraps its error in a list.
     let outer = json.get(0).unwrap_or(&json);
     let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
-    let code = classify(status, error, &body.to_lowercase());
+    let said = words(error).unwrap_or_else(|| body.to_owned());
+    let code = classify(endpoint, status, error, &said);
     let retry_after = wait.or_else(|| google_delay(error));
     let too_long = retry_after.filter(|wait| *wait > retry::LONGEST_WAIT);
     let is_passing = matches!(code, ErrorCode::RateLimited | ErrorCode::ProviderUnavailable);
 
     let Endpoint { provider, model, .. } = endpoint;
     let how = status.map_or("failed in the middle of its reply".to_owned(), |status| format!("answered {status}"));
-    let message = format!("Provider `{provider}` {how}: {}", quote(endpoint, &words(error).unwrap_or(body.to_owned())));
+    let message = format!("Provider `{provider}` {how}: {}", quote(endpoint, &said));
     let hint = match (code, too_long) {
         (ErrorCode::Unauthorized, _) => {
             format!("Check the key, and that it may use `{model}`. `toprope auth login {provider}` stores one.")
@@ -120,17 +125,19 @@ pub(crate) fn refused(endpoint: &Endpoint, status: Option<u16>, body: &str, wait
         }
         (ErrorCode::InvalidRequest, _) => "Check the model's name, its options and the effort.".to_owned(),
         (_, Some(wait)) => format!("It asks for a wait of {} minutes. Resume the session then.", wait.as_secs() / 60),
-        _ => "Try again later, or set `fallback_models`.".to_owned(),
+        _ => TRY_LATER.to_owned(),
     };
     ModelError { error: Error::new(code, message, hint), retryable: is_passing && too_long.is_none(), retry_after }
 }
 
-fn classify(status: Option<u16>, error: &Value, body: &str) -> ErrorCode {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+fn classify(endpoint: &Endpoint, status: Option<u16>, error: &Value, said: &str) -> ErrorCode {
+    // Not the other fields, which may echo the request or the model's output.
+    let text = format!("{said} {} {} {}", error["code"], error["type"], error["details"]).to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     // Inside a stream, gateways give the status that they would have answered with as the code.
     let inner = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
-    // Alibaba uses OpenAI's code for a minute's token limit, and links to that.
-    let is_spent = (says(SPENT) && !says(&["#token-limit"])) || is_daily_quota(error);
+    let has_no_quota = says(&["insufficient_quota"]) && !presets::quirks(endpoint).contains(&Quirk::QuotaIsRate);
+    let is_spent = has_no_quota || says(SPENT) || is_daily_quota(error);
     match (status, status.or(inner)) {
         (_, Some(402)) => ErrorCode::InsufficientBalance,
         _ if is_spent => ErrorCode::InsufficientBalance,

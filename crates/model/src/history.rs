@@ -42,3 +42,21 @@ impl History {
         pieces
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inserts_land_in_place_and_sealed_bytes_are_shared() {
+        let bytes: Vec<u8> = (0..3 * SEGMENT + 100).map(|at| (at % 251) as u8).collect();
+        let mut history = History::default();
+        bytes.chunks(1024).for_each(|piece| history.append(piece));
+        for offsets in [[0, 1], [SEGMENT - 1, SEGMENT], [5, 3 * SEGMENT + 99]] {
+            let [first, second] = offsets;
+            let expected = [&bytes[..first], b"!", &bytes[first..second], b"!", &bytes[second..]].concat();
+            assert!(history.spliced(&offsets, b"!").concat() == expected, "at {offsets:?}");
+        }
+        assert_eq!(history.spliced(&[], b"")[0].as_ptr(), history.sealed[0].as_ptr());
+    }
+}

@@ -82,7 +82,9 @@ impl Http {
         }
         // Left to itself, reqwest would load the roots for plain HTTP too, and want a process-wide crypto provider.
         let roots = if needs_roots { self.roots()? } else { Arc::new(RootCertStore::empty()) };
-        let mut tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut tls = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .map_err(|error| invalid(format!("TLS cannot be set up: {error}."), "Report this as a bug."))?
             .with_root_certificates(roots)

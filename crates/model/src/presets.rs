@@ -35,14 +35,18 @@ pub(crate) enum Quirk {
     NoUserAfterTool,
     /// Refuses a turn with calls but no thought signature.
     SignedCalls,
-    /// Refuses a turn with calls but no `reasoning_content`.
-    ReasonedCalls,
+    /// Refuses a turn with no `reasoning_content`.
+    ReasonedTurns,
     /// Effort is `reasoning: {effort}`.
     NestedEffort,
     /// Effort is `enable_thinking` and `thinking_budget`.
     BudgetEffort,
     /// Has no `medium` effort.
     NoMediumEffort,
+    /// Takes adaptive thinking in Anthropic's format, and no budget.
+    AdaptiveThinking,
+    /// Says `insufficient_quota` of a minute's token limit.
+    QuotaIsRate,
     /// Caches for Anthropic's models only when the request has `cache_control`.
     RoutesToAnthropic,
 }
@@ -54,14 +58,14 @@ pub const ALL: &[Preset] = &[
     hosted("openai", "OpenAI", OpenaiResponses, "https://api.openai.com/v1", &["OPENAI_API_KEY"], "gpt-6.2-sol", &[MaxCompletionTokens, CacheKey]),
     hosted("google", "Google", OpenaiChat, "https://generativelanguage.googleapis.com/v1beta/openai", &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"], "gemini-3.8-flash", &[SignedCalls]),
     hosted("openrouter", "OpenRouter", OpenaiChat, "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"], "openai/gpt-6.2-sol", &[NestedEffort, RoutesToAnthropic]),
-    hosted("deepseek", "DeepSeek", OpenaiChat, "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"], "deepseek-v4-pro", &[ReasonedCalls]),
+    hosted("deepseek", "DeepSeek", OpenaiChat, "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"], "deepseek-v4-pro", &[ReasonedTurns]),
     hosted("groq", "Groq", OpenaiChat, "https://api.groq.com/openai/v1", &["GROQ_API_KEY"], "openai/gpt-oss-120b", &[MaxCompletionTokens]),
-    hosted("mistral", "Mistral", OpenaiChat, "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"], "mistral-large-latest", &[NoStreamOptions, NoUserAfterTool]),
+    hosted("mistral", "Mistral", OpenaiChat, "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"], "mistral-large-latest", &[NoStreamOptions, CacheKey, NoUserAfterTool]),
     hosted("xai", "xAI", OpenaiResponses, "https://api.x.ai/v1", &["XAI_API_KEY"], "grok-4.7", &[]),
-    hosted("alibaba", "Alibaba", OpenaiChat, "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"], "qwen3.8-max", &[BudgetEffort]),
+    hosted("alibaba", "Alibaba", OpenaiChat, "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"], "qwen3.8-max", &[BudgetEffort, QuotaIsRate]),
     hosted("zai", "Z.ai", OpenaiChat, "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY", "ZHIPU_API_KEY"], "glm-5.3", &[NoMediumEffort]),
-    hosted("moonshot", "Moonshot", OpenaiChat, "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"], "kimi-k3", &[MaxCompletionTokens, CacheKey, ReasonedCalls, NoMediumEffort]),
-    hosted("minimax", "MiniMax", Anthropic, "https://api.minimax.io/anthropic/v1", &["MINIMAX_API_KEY"], "MiniMax-M3", &[]),
+    hosted("moonshot", "Moonshot", OpenaiChat, "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"], "kimi-k3", &[MaxCompletionTokens, CacheKey, ReasonedTurns, NoMediumEffort]),
+    hosted("minimax", "MiniMax", Anthropic, "https://api.minimax.io/anthropic/v1", &["MINIMAX_API_KEY"], "MiniMax-M3", &[AdaptiveThinking]),
     local("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
     local("lmstudio", "LM Studio", "http://127.0.0.1:1234/v1"),
     local("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),

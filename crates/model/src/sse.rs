@@ -55,3 +55,19 @@ impl Parser {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_is_read_the_same_in_pieces_of_any_size() {
+        let stream = "\u{feff}data: 汉\n\n: comment\r\ndata:a\r\ndata\r\ndata:  b\r\n\r\nodd\nnew: field\nevent: x\r\rdata: c\r\rdata: d";
+        for size in 1..stream.len() {
+            let mut parser = Parser::default();
+            let mut events: Vec<String> = stream.as_bytes().chunks(size).flat_map(|piece| parser.push(piece)).collect();
+            events.extend(parser.finish());
+            assert_eq!(events, ["汉", "a\n\n b", "c", "d"], "in pieces of {size}");
+        }
+    }
+}

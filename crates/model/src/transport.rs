@@ -4,14 +4,14 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap, LOCATION};
 use reqwest::{Body, Response};
 use tokio::time::{Instant, timeout};
 use toprope_protocol::{Error, ErrorCode};
 use url::Url;
 
 use crate::decode::{Decoder, Draft, Step};
-use crate::failure::{broken, quote, refused};
+use crate::failure::{TRY_LATER, broken, quote, refused};
 use crate::{Delta, Endpoint, Http, ModelError, retry, sse};
 
 /// For what is kept of a reply, and for one event of it.
@@ -23,7 +23,6 @@ const KEEP_ALIVE_FACTOR: u32 = 5;
 /// How long the end of a body is waited for after its last event. Only a body read to its end frees the connection.
 const DRAIN_WAIT: Duration = Duration::from_millis(50);
 
-const TRY_LATER: &str = "Try again later, or set `fallback_models`.";
 const RAISE_TIMEOUT: &str = "If the model is only slow, raise the provider's chunkTimeout.";
 
 pub(crate) struct Transport {
@@ -54,36 +53,41 @@ impl Transport {
                     format!("cannot be reached at {}: {}", self.url.origin().ascii_serialization(), root_cause(error));
                 broken(endpoint, &what, "Check that the server is up, the provider's baseURL, and the proxy variables.")
             })?;
-        read_stream(endpoint, accept(endpoint, response).await?, on_delta).await
+        if !response.status().is_success() {
+            return Err(read_refusal(endpoint, response).await);
+        }
+        read_stream(endpoint, response, on_delta).await
     }
 }
 
-/// Lets through a response that is a stream.
-async fn accept(endpoint: &Endpoint, response: Response) -> Result<Response, ModelError> {
+async fn read_refusal(endpoint: &Endpoint, response: Response) -> ModelError {
     let status = response.status();
-    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let misplaced = |what: String| {
-        let message = format!("Provider `{}` {what}", endpoint.provider);
-        Error::new(ErrorCode::InvalidRequest, message, "Check the provider's baseURL and protocol.").into()
-    };
     if status.is_redirection() {
-        let target = quote(endpoint, header(LOCATION));
-        return Err(misplaced(format!("redirects to {target}, which is not followed, since the key would go along.")));
-    }
-    let is_document = ["application/json", "text/html"].iter().any(|kind| header(CONTENT_TYPE).starts_with(kind));
-    if status.is_success() && !is_document {
-        return Ok(response);
+        let target = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let what =
+            format!("redirects to {}, which is not followed, since the key would go along", quote(endpoint, target));
+        return misplaced(endpoint, &what);
     }
     let wait = retry::requested(response.headers(), jiff::Timestamp::now());
     let body = read_capped(response, MAX_ERROR_BYTES, ERROR_BODY_WAIT.min(endpoint.chunk_timeout)).await;
-    let body = String::from_utf8_lossy(&body);
-    Err(if !status.is_success() {
-        refused(endpoint, Some(status.as_u16()), &body, wait)
-    } else if serde_json::from_str::<serde_json::Value>(&body).is_ok_and(|json| json["error"].is_object()) {
-        refused(endpoint, None, &body, wait)
+    refused(endpoint, Some(status.as_u16()), &String::from_utf8_lossy(&body), wait)
+}
+
+/// Why a body of 200 ended too soon, given what it began with if it held no event.
+fn ended_early(endpoint: &Endpoint, eventless: &[u8]) -> ModelError {
+    let body = String::from_utf8_lossy(eventless);
+    if serde_json::from_str::<serde_json::Value>(&body).is_ok_and(|json| json["error"].is_object()) {
+        refused(endpoint, None, &body, None)
+    } else if body.trim_start().starts_with(['{', '<']) {
+        misplaced(endpoint, &format!("did not answer with an event stream: {}", quote(endpoint, &body)))
     } else {
-        misplaced(format!("did not answer with an event stream: {}", quote(endpoint, &body)))
-    })
+        broken(endpoint, "closed the stream before the reply's end", TRY_LATER)
+    }
+}
+
+fn misplaced(endpoint: &Endpoint, what: &str) -> ModelError {
+    let message = format!("Provider `{}` {what}.", endpoint.provider);
+    Error::new(ErrorCode::InvalidRequest, message, "Check the provider's baseURL and protocol.").into()
 }
 
 async fn read_stream(
@@ -95,6 +99,7 @@ async fn read_stream(
     let patience = endpoint.chunk_timeout.saturating_mul(KEEP_ALIVE_FACTOR);
     let mut last_progress = Instant::now();
     let mut is_whole = false;
+    let mut eventless = Some(Vec::new());
     let interruption = loop {
         let left = patience.saturating_sub(last_progress.elapsed());
         let bytes = match timeout(left.min(endpoint.chunk_timeout), response.chunk()).await {
@@ -112,12 +117,16 @@ async fn read_stream(
                     Some(Step::Failed(error)) => return Err(refused(endpoint, None, &error.to_string(), None)),
                     _ => {}
                 }
-                break broken(endpoint, "closed the stream before the reply's end", TRY_LATER);
+                break ended_early(endpoint, &eventless.unwrap_or_default());
             }
             Ok(Ok(Some(bytes))) => bytes,
         };
         let size = decoder.draft.size();
+        if let Some(start) = eventless.as_mut().filter(|start| start.len() < MAX_ERROR_BYTES) {
+            start.extend_from_slice(&bytes);
+        }
         for data in parser.push(&bytes) {
+            eventless = None;
             match decoder.event(&data, on_delta) {
                 Step::More => {}
                 Step::Finished => is_whole = true,

@@ -44,9 +44,7 @@ pub(super) fn event(event: &Value, calls: &mut Calls, draft: &mut Draft, on_delt
         "" => return Step::More,
         "length" | "model_length" | "model_context_window_exceeded" => draft.finish = Finish::Length,
         "content_filter" | "sensitive" => draft.finish = Finish::Refusal,
-        "error" | "network_error" | "insufficient_system_resource" | "abort" if choice["error"].is_object() => {
-            return Step::Failed(choice.clone());
-        }
+        _ if choice["error"].is_object() => return Step::Failed(choice.clone()),
         reason @ ("error" | "network_error" | "insufficient_system_resource" | "abort") => {
             return Step::Failed(json!({ "message": format!("the reply ended with `{reason}`") }));
         }

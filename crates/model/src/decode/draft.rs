@@ -59,8 +59,8 @@ impl Draft {
         }
     }
 
-    pub fn has_text(&self, key: u64) -> bool {
-        matches!(self.pieces.get(&key), Some(Piece::Text { .. }))
+    pub fn has(&self, key: u64) -> bool {
+        self.pieces.contains_key(&key)
     }
 
     pub fn set_phase(&mut self, key: u64, name: &str) {
@@ -119,6 +119,8 @@ impl Draft {
                     assistant.text.push_str(&text);
                     Block::Text { chars: text.chars().count(), phase }
                 }
+                // An id that nothing followed.
+                Piece::Call(call) if call.name.is_empty() && call.arguments.is_empty() => continue,
                 Piece::Call(Call { id, name, arguments, extra }) => {
                     let was_cut = self.finish != Finish::Stop && Some(key) == last;
                     let parsed = parse_arguments(&arguments, was_cut);

@@ -70,7 +70,7 @@ pub(super) fn event(
         "response.output_item.done" => whole_item(places.key(event, draft), &event["item"], draft, on_delta),
         "response.failed" => return Step::Failed(json!({ "error": response["error"] })),
         "response.completed" | "response.incomplete" => {
-            finish(response, draft, on_delta);
+            finish(response, places, draft, on_delta);
             if event["type"] == "response.incomplete" && draft.finish == Finish::Stop {
                 draft.finish = Finish::Length;
             }
@@ -81,10 +81,11 @@ pub(super) fn event(
     Step::More
 }
 
-fn finish(response: &Value, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
-    // A gateway may stream nothing but this event.
-    if draft.is_empty() {
-        for (key, item) in (0..).zip(items(&response["output"])) {
+fn finish(response: &Value, places: &Places, draft: &mut Draft, on_delta: &mut dyn FnMut(Delta<'_>)) {
+    // A gateway may stream nothing but this event, and encrypted reasoning may come only here.
+    let (saw_nothing, is_indexed) = (draft.is_empty(), places.latest.is_none());
+    for (key, item) in (0..).zip(items(&response["output"])) {
+        if saw_nothing || (is_indexed && item["type"] == "reasoning" && !draft.has(key)) {
             whole_item(key, item, draft, on_delta);
         }
     }
@@ -102,7 +103,7 @@ fn whole_item(key: u64, item: &Value, draft: &mut Draft, on_delta: &mut dyn FnMu
     match text(&item["type"]) {
         "function_call" => call(key, item, draft),
         "message" => {
-            let unseen = if draft.has_text(key) { &[] } else { items(&item["content"]) };
+            let unseen = if draft.has(key) { &[] } else { items(&item["content"]) };
             for part in unseen {
                 draft.text(key, part["text"].as_str().unwrap_or(text(&part["refusal"])), on_delta);
                 if part["type"] == "refusal" {
@@ -113,13 +114,20 @@ fn whole_item(key: u64, item: &Value, draft: &mut Draft, on_delta: &mut dyn FnMu
                 draft.set_phase(key, phase);
             }
         }
-        // An item with only an id would be looked up on the server, which has stored nothing.
-        "reasoning" if !text(&item["encrypted_content"]).is_empty() || !items(&item["content"]).is_empty() => {
-            let mut kept = json!({ "type": "reasoning", "summary": [] });
-            for field in ["id", "summary", "content", "encrypted_content"] {
-                if !item[field].is_null() {
-                    kept[field] = item[field].clone();
-                }
+        "reasoning" => {
+            let mut kept = json!({ "type": "reasoning", "summary": items(&item["summary"]) });
+            let (encrypted, plain) = (text(&item["encrypted_content"]), items(&item["content"]));
+            if !plain.is_empty() {
+                kept["content"] = plain.into();
+            }
+            if !encrypted.is_empty() {
+                // With its id, the server would want the ids of the items that follow it too.
+                kept["encrypted_content"] = encrypted.into();
+            } else if plain.is_empty() {
+                // It would be looked up on the server, which has stored nothing.
+                return;
+            } else if let Some(id) = item["id"].as_str() {
+                kept["id"] = id.into();
             }
             draft.set_reasoning(key, kept);
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Content, Encoder, Outcome, Part, Setup, thinking_budget};
+use crate::Endpoint;
 use crate::presets::Quirk;
 
 /// Makes the block that it is put into a cache breakpoint.
@@ -24,17 +25,27 @@ impl Encoder for Anthropic {
         let Setup { endpoint, system, tools, .. } = setup;
         let max_tokens = endpoint.max_output.unwrap_or(DEFAULT_MAX_TOKENS);
         let mut body = json!({ "model": endpoint.model, "stream": true, "max_tokens": max_tokens });
-        match setup.effort {
-            None => {}
-            Some(effort) if thinks_adaptively(&endpoint.model) => {
-                body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+        match (Thinking::of(&endpoint.model), setup.effort) {
+            (Thinking::Budget, Some(effort)) if setup.quirks.contains(&Quirk::AdaptiveThinking) => {
+                body["thinking"] = json!({ "type": "adaptive" });
                 body["output_config"] = json!({ "effort": effort });
             }
-            Some(effort) => {
+            (Thinking::Budget, Some(effort)) => {
                 // The budget is part of `max_tokens`, and must leave room for the answer.
                 let budget = thinking_budget(effort).min(max_tokens / 4 * 3).max(SMALLEST_BUDGET);
                 body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
             }
+            (Thinking::Budget | Thinking::Adaptive, None) => {}
+            (Thinking::Adaptive | Thinking::Bound, effort) => {
+                body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+                if let Some(effort) = effort {
+                    body["output_config"] = json!({ "effort": effort });
+                }
+            }
+        }
+        // Compaction and new tools change what came before a block. Without this, each later request is refused.
+        if beta(endpoint).is_some() {
+            body["thinking"]["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
         }
         if !tools.is_empty() {
             body["tools"] = tools
@@ -80,11 +91,32 @@ fn blocks(Content { text, images }: Content) -> Value {
     images.chain([json!({ "type": "text", "text": text })]).collect()
 }
 
-/// Claude takes an effort from version 4.6, and soon after refuses a budget. Earlier ones, and other makers' models
-/// behind this format, take only a budget.
-fn thinks_adaptively(model: &str) -> bool {
-    let Some((_, name)) = model.split_once("claude") else { return false };
-    // A date does not fit in a byte, so it is not taken for a minor version.
-    let mut numbers = name.split(['-', '.', '@']).filter_map(|part| part.parse::<u8>().ok());
-    numbers.next().is_none_or(|major| (major, numbers.next().unwrap_or(0)) >= (4, 6))
+/// The `anthropic-beta` header that the endpoint's requests need.
+pub(crate) fn beta(endpoint: &Endpoint) -> Option<&'static str> {
+    let kind = endpoint.body_options.get("thinking").and_then(|thinking| thinking["type"].as_str());
+    let is_bound = Thinking::of(&endpoint.model) == Thinking::Bound && kind.is_none_or(|kind| kind == "adaptive");
+    is_bound.then_some("thinking-binding-controls-2026-08-01")
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Thinking {
+    /// Takes a number of tokens: Claude before 4.6, and other makers' models behind this format.
+    Budget,
+    /// Takes an effort, and may refuse a budget.
+    Adaptive,
+    /// From Claude 5.1: thinks unasked, and a signature covers all that came before its block.
+    Bound,
+}
+
+impl Thinking {
+    fn of(model: &str) -> Self {
+        let Some((_, name)) = model.split_once("claude") else { return Self::Budget };
+        // A date does not fit in a byte, so it is not taken for a minor version.
+        let mut numbers = name.split(['-', '.', '@']).filter_map(|part| part.parse::<u8>().ok());
+        match numbers.next().map(|major| (major, numbers.next().unwrap_or(0))) {
+            Some(version) if version < (4, 6) => Self::Budget,
+            Some(version) if version >= (5, 1) => Self::Bound,
+            _ => Self::Adaptive,
+        }
+    }
 }

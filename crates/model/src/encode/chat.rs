@@ -87,10 +87,10 @@ impl Encoder for Chat {
             Value::Array(chunks) => chunks.extend((!said.is_empty()).then(|| json!({ "type": "text", "text": said }))),
             content => *content = Some(said).filter(|said| !said.is_empty()).into(),
         }
+        if quirks.contains(&Quirk::ReasonedTurns) && message.get("reasoning_content").is_none() {
+            message["reasoning_content"] = " ".into();
+        }
         if !calls.is_empty() {
-            if quirks.contains(&Quirk::ReasonedCalls) && message.get("reasoning_content").is_none() {
-                message["reasoning_content"] = " ".into();
-            }
             message["tool_calls"] = calls.into();
         }
         vec![message]

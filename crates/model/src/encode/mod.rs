@@ -7,7 +7,7 @@ mod responses;
 use serde_json::{Map, Value};
 use toprope_protocol::{Effort, Image, ToolSpec, WireFormat};
 
-pub(crate) use anthropic::{AFTER_BREAKPOINT, BREAKPOINT};
+pub(crate) use anthropic::{AFTER_BREAKPOINT, BREAKPOINT, beta};
 pub(crate) use chat::bridge;
 
 use crate::presets::Quirk;
