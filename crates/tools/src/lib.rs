@@ -16,12 +16,12 @@
 //! Any step may be `Done` with an error instead. Dropping a step's future cancels the call: a command's tree is killed
 //! and a search stops. File changes that have begun to land are finished, so that none is left half made.
 //!
-//! [`builtin`] gives the tools, and a [`Context`] holds what one session's calls share. Their output is already masked
-//! and cut; pass any other tool's through [`Context::cut`].
+//! [`builtin`] gives the tools, and a [`Context`] holds what one session's calls share. Their output is already cut,
+//! and masked where it was cut; pass any other tool's through [`Context::cut`].
 //!
 //! | Metadata | From | Holds |
 //! |---|---|---|
-//! | `files`, `diff` | `write`, `edit`, `apply_patch` | `[{path, added, removed}]`, from the workspace; a unified diff |
+//! | `files`, `diff` | `write`, `edit`, `apply_patch` | `[{path, added, removed}]`; a unified diff |
 //! | `seen` | those, and `read` | content hashes, for [`Context::remember`] |
 //! | `exitCode` | `bash`, `bash_output`, `kill_shell` | absent until the command has exited by itself |
 //! | `shellId`, `running` | background jobs | |

@@ -20,14 +20,14 @@ const MAX_COMMAND_BYTES: usize = 127 * 1024;
 const MAX_LIVE_BYTES: usize = 1 << 20;
 
 pub(super) fn tool() -> impl Tool {
-    let description = "Run a bash command and get its output, and its exit code unless 0. Each call is a new shell with no stdin or \
-        terminal; cd and exports do not carry over. Long output is cut and saved to a file. Use the file tools to \
-        read, search and edit.";
+    let description = "Run a bash command and get its output, and its exit code unless 0. Each call is a new shell \
+        with no stdin or terminal; cd and exports do not carry over. Long output is cut and saved to a file. Use the \
+        file tools to read, search and edit.";
     let properties = json!({
         "command": { "type": "string" },
         "timeout": { "type": "integer", "description": "Milliseconds (default 120000; none in the background)" },
         "workdir": { "type": "string", "description": "Folder to run in" },
-        "run_in_background": { "type": "boolean", "description": "Return a shell_id at once; for servers and long jobs" },
+        "run_in_background": { "type": "boolean", "description": "Return a shell_id at once; for long jobs" },
     });
     Builtin {
         spec: spec("bash", description, properties, &["command"]),
@@ -87,8 +87,9 @@ impl Run {
             true => format!("The command could not start: {error}."),
             false => format!("`workdir` is not a folder: {}.", context.shown(&self.workdir)),
         })?;
+        let sandbox = (!escalated).then_some(&context.shell);
         if self.in_background {
-            return Ok(Step::Done(context.jobs.add(process, self.timeout, context)));
+            return Ok(Step::Done(context.jobs.add(process, sandbox.cloned(), self.timeout, context)));
         }
 
         let limit = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -98,7 +99,7 @@ impl Run {
         };
         let capture = Mutex::new(context.capture());
         let follower = Follower::new(&context.secrets, &capture, capped(&*self.call.live));
-        let (end, _) = follower.follow(process, &context.shell, timed_out).await;
+        let (end, _) = follower.follow(process, sandbox, timed_out).await;
         let output = match (&end, capture.into_inner().take().await) {
             // Plain success needs no note.
             (End::Exited { exit: Exit::Code(0), refusal: None }, printed) if !printed.is_empty() => {
@@ -107,7 +108,7 @@ impl Run {
             (end, printed) => end.output(printed),
         };
         Ok(match end {
-            End::Exited { refusal: Some(_), .. } if !escalated => self.escalate(output),
+            End::Exited { refusal: Some(_), .. } => self.escalate(output),
             _ => Step::Done(output),
         })
     }

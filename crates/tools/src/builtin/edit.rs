@@ -11,7 +11,8 @@ use crate::{Call, Effect, Step, Tool};
 
 pub(super) fn tool() -> impl Tool {
     let description = "Replace text in a file. oldString must match exactly once, tabs and spaces included, without \
-        the line numbers that read shows; add nearby lines to make it unique. Line endings are matched and kept for you.";
+        the line numbers that read shows; add nearby lines to make it unique. Line endings are matched and \
+        kept for you.";
     let properties = json!({
         "filePath": { "type": "string" },
         "oldString": { "type": "string" },
@@ -69,7 +70,8 @@ fn replace(text: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, Stri
         let line = |&start: &usize| (flat.iter().take(start).filter(|&&byte| byte == b'\n').count() + 1).to_string();
         let lines = Vec::from_iter(starts.iter().take(10).map(line)).join(", ");
         return Err(format!(
-            "`oldString` matches more than once (line {lines}). Add nearby lines to make it unique, or set `replaceAll`."
+            "`oldString` matches more than once (line {lines}). Add nearby lines to make it unique, \
+            or set `replaceAll`."
         ));
     }
     if starts.len().saturating_mul(new.len()) as u64 > MAX_LOADED {
@@ -115,10 +117,12 @@ mod tests {
     use super::replace;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
-        fn a_crlf_file_is_edited_like_its_lf_twin(text in "[ab汉\n]{0,40}", old in "[ab汉\n]{1,3}", new in "[ab字\n]{0,5}") {
+        fn crlf_is_edited_like_lf(text in "[ab汉\n]{0,40}", old in "[ab汉\n]{1,3}", new in "[ab字\n]{0,5}") {
             let text = format!("{text}{old}\n");
             let expected = text.replace(&old, &new);
             let crlf = |text: &str| text.replace('\n', "\r\n").into_bytes();

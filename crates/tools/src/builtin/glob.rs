@@ -5,7 +5,7 @@ use serde_json::json;
 use toprope_protocol::Access;
 
 use super::{Builtin, spec};
-use crate::files::walk::{Pattern, require_folder, walk};
+use crate::files::walk::{Pattern, Reach, walk};
 use crate::{Call, Effect, Step, Tool, blocking};
 
 pub(super) fn tool() -> impl Tool {
@@ -47,12 +47,11 @@ fn start(Arguments { pattern, path }: Arguments, Call { context, .. }: Call) -> 
     let pattern = Pattern::new("pattern", if rest == "./" { "*" } else { &rest })?;
     Ok(Step::needs(vec![Access::Read { permission: "glob", path: root.clone() }], |_| {
         blocking::finish(move |cancel| {
-            require_folder(&root, &context)?;
-            let results = walk(&root, None, cancel, |entry, results| {
-                if pattern.matches(&root, entry) && !entry.path().is_dir() {
-                    results.push(&context.shown(entry.path()));
+            let results = walk(&root, Reach::Tree, cancel, |entry, results| {
+                if pattern.matches(&root, entry) && !entry.real.is_dir() {
+                    results.push(&context.shown(&entry.path));
                 }
-            });
+            })?;
             Ok(results.finish("No files match."))
         })
     }))

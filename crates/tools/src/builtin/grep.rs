@@ -1,7 +1,6 @@
 //! `grep`: finds lines by regular expression.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::PathBuf;
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
@@ -13,7 +12,7 @@ use toprope_protocol::Access;
 use super::{Builtin, spec};
 use crate::blocking::{self, Cancellable};
 use crate::cut::clip_line;
-use crate::files::walk::{Pattern, walk};
+use crate::files::walk::{Pattern, Reach, walk};
 use crate::{Call, Effect, Output, Step, Tool, files};
 
 const MAX_LINE_CHARACTERS: usize = 400;
@@ -21,8 +20,8 @@ const MAX_LINE_CHARACTERS: usize = 400;
 const MAX_LINE_BYTES: usize = 8 << 20;
 
 pub(super) fn tool() -> impl Tool {
-    let description = "Search file contents by regular expression (Rust syntax, one line at a time; (?i) ignores case). \
-        Gives path:line:text. Ignored and binary files are left out.";
+    let description = "Search file contents by regular expression (Rust syntax, one line at a time; (?i) ignores \
+        case). Gives path:line:text. Ignored and binary files are left out.";
     let properties = json!({
         "pattern": { "type": "string" },
         "path": { "type": "string", "description": "File or folder (default: the working directory)" },
@@ -68,49 +67,35 @@ fn start(Arguments { pattern, path, include }: Arguments, call: Call) -> Result<
 impl Search {
     fn run(&self, cancel: &CancellationToken) -> Result<Output, String> {
         let context = &self.call.context;
-        let cannot = |error: io::Error| format!("Cannot search {}: {error}.", context.shown(&self.root));
-        let real_root = fs::canonicalize(&self.root).map_err(cannot)?;
-        if !real_root.is_dir() {
-            files::open(&real_root).map_err(cannot)?;
-        }
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
         let mut denied = 0;
-        let results = walk(&self.root, None, cancel, |entry, results| {
-            // A link below the root could lead anywhere, and only the root was judged.
-            let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+        let results = walk(&self.root, Reach::TreeOrFile, cancel, |entry, results| {
             // Models write `include` from the working directory as often as from `path`.
             let included = |glob: &Pattern| glob.matches(&self.root, entry) || glob.matches(&context.directory, entry);
-            if !is_file || !self.include.as_ref().is_none_or(included) {
+            // A link below the root could lead anywhere, and only the root was judged.
+            if !entry.kind.is_file() || !self.include.as_ref().is_none_or(included) {
                 return;
             }
-            if self.is_denied(entry.path(), &real_root) {
+            if (self.call.hidden)(&entry.path) || (entry.real != entry.path && (self.call.hidden)(&entry.real)) {
                 denied += 1;
                 return;
             }
-            let shown = context.shown(entry.path());
+            let shown = context.shown(&entry.path);
             let sink = sinks::Bytes(|number, line| {
                 let line = clip_line(line, MAX_LINE_CHARACTERS, &context.secrets);
                 Ok(results.push(&format!("{shown}:{number}:{line}")))
             });
-            let searched = files::open(entry.path())
+            let searched = files::open(&entry.real)
                 .and_then(|file| searcher.search_reader(&self.matcher, Cancellable(file, cancel), sink));
             if let Err(error) = searched {
                 results.unreadable(format!("{shown}: {error}"));
             }
-        });
+        })?;
         let mut output = results.finish("No matches.");
         if denied > 0 {
             output.text += &format!("\n[Files left out because reading them is denied: {denied}]");
         }
         Ok(output)
-    }
-
-    /// Whether a file is denied under the name that the walk gave it, or under its real one.
-    fn is_denied(&self, path: &Path, real_root: &Path) -> bool {
-        let real = |below: &Path| PathBuf::from_iter(real_root.components().chain(below.components()));
-        (self.call.hidden)(path)
-            || (real_root != self.root
-                && path.strip_prefix(&self.root).is_ok_and(|below| (self.call.hidden)(&real(below))))
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use toprope_protocol::Access;
 
 use super::{Builtin, spec};
-use crate::files::walk::{require_folder, walk};
+use crate::files::walk::{Reach, walk};
 use crate::{Call, Effect, Step, Tool, blocking};
 
 pub(super) fn tool() -> impl Tool {
@@ -27,13 +27,10 @@ fn start(Arguments { path }: Arguments, Call { context, .. }: Call) -> Result<St
     let folder = context.path_or_directory("path", path.as_deref())?;
     Ok(Step::needs(vec![Access::Read { permission: "list", path: folder.clone() }], |_| {
         blocking::finish(move |cancel| {
-            require_folder(&folder, &context)?;
-            let results = walk(&folder, Some(1), cancel, |entry, results| {
-                if entry.depth() > 0 {
-                    let slash = if entry.path().is_dir() { "/" } else { "" };
-                    results.push(&format!("{}{slash}", entry.file_name().display()));
-                }
-            });
+            let results = walk(&folder, Reach::OneFolder, cancel, |entry, results| {
+                let slash = if entry.real.is_dir() { "/" } else { "" };
+                results.push(&format!("{}{slash}", entry.path.file_name().unwrap_or_default().display()));
+            })?;
             Ok(results.finish("The folder is empty, or holds only ignored files."))
         })
     }))

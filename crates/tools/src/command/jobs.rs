@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
-use toprope_sandbox::Process;
+use toprope_sandbox::{Process, Shell};
 
 use super::{End, Follower, kill, with_note};
 use crate::context::lock;
@@ -46,19 +46,26 @@ impl Jobs {
     }
 
     /// Follows `process` in a task of its own.
-    pub fn add(&self, process: Process, timeout: Option<Duration>, context: &Context) -> Output {
+    pub fn add(
+        &self,
+        process: Process,
+        sandbox: Option<Shell>,
+        timeout: Option<Duration>,
+        context: &Context,
+    ) -> Output {
         let unread = Arc::new(tokio::sync::Mutex::new(context.capture()));
         let (ended, end) = watch::channel(None);
         let stop = CancellationToken::new();
         let task = tokio::spawn({
             let (unread, stop) = (unread.clone(), stop.clone());
-            let (shell, secrets) = (context.shell.clone(), context.secrets.clone());
+            let secrets = context.secrets.clone();
             async move {
                 let limit = timeout.unwrap_or(Duration::MAX);
                 let stopped = async {
                     tokio::time::timeout(limit, stop.cancelled()).await.map_or(End::TimedOut(limit), |()| End::Killed)
                 };
-                let (end, tree) = Follower::new(&secrets, &unread, |_| ()).follow(process, &shell, stopped).await;
+                let (end, tree) =
+                    Follower::new(&secrets, &unread, |_| ()).follow(process, sandbox.as_ref(), stopped).await;
                 ended.send_replace(Some(end));
                 // What the shell left behind can still be ended by this job's id.
                 if let Some(tree) = tree {

@@ -72,11 +72,12 @@ impl<'a, L: FnMut(&str)> Follower<'a, L> {
         Self { decoder, mask: secrets.stream(), recent: String::new(), capture, live }
     }
 
-    /// Reads until the shell exits, or kills its tree when `stop` is ready. The tree is given back unless it was killed.
+    /// Reads until the shell exits, or kills its tree when `stop` is ready. The tree comes back unless it was killed.
+    /// `sandbox` is the shell that confined the command, and none for one that ran outside.
     pub async fn follow(
         mut self,
         process: Process,
-        shell: &Shell,
+        sandbox: Option<&Shell>,
         stop: impl Future<Output = End>,
     ) -> (End, Option<Tree>) {
         let Process { mut tree, mut output } = process;
@@ -105,7 +106,7 @@ impl<'a, L: FnMut(&str)> Follower<'a, L> {
         let rest = output.take_ready();
         self.take(rest.as_deref().unwrap_or_default(), true).await;
         let end = match exited.and_then(|exit| rest.map(|_| exit).map_err(lost)) {
-            Ok(exit) => End::Exited { exit, refusal: shell.refusal(exit, &self.recent) },
+            Ok(exit) => End::Exited { exit, refusal: sandbox.and_then(|shell| shell.refusal(exit, &self.recent)) },
             Err(end) => end,
         };
         (end, tree)

@@ -1,14 +1,15 @@
 //! Walking a tree as `glob`, `grep` and `list` see it, and gathering one page of results.
 
-use std::path::Path;
-use std::{fs, io};
+use std::fs::{self, FileType};
+use std::io;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
-use ignore::{DirEntry, WalkBuilder};
 use tokio_util::sync::CancellationToken;
 
+use super::ignores::Ignores;
+use crate::Output;
 use crate::cut::PAGE_BYTES;
-use crate::{Context, Output};
 
 const MAX_RESULTS: usize = 500;
 const MAX_GLOB_BYTES: usize = 1024;
@@ -52,40 +53,73 @@ impl Results {
     }
 }
 
-/// Visits `root` and what is below it in order of name, until the results are full. Links below it are not followed.
-pub(crate) fn walk(
-    root: &Path,
-    depth: Option<usize>,
-    cancel: &CancellationToken,
-    mut visit: impl FnMut(&DirEntry, &mut Results),
-) -> Results {
-    // In a repository, ignore files above its root do not count. Outside one, `.gitignore` is honoured all the same.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    let entries = WalkBuilder::new(root)
-        .current_dir(root)
-        .hidden(false)
-        .require_git(in_repository)
-        .max_depth(depth)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build();
-    let mut results = Results::default();
-    for entry in entries {
-        match entry {
-            Ok(entry) => visit(&entry, &mut results),
-            Err(error) => results.unreadable(error.to_string()),
-        }
-        if results.truncated || cancel.is_cancelled() {
-            break;
-        }
-    }
-    results
+/// A file, folder or link that a walk came to.
+pub(crate) struct Entry {
+    /// Below the root as the call named it.
+    pub path: PathBuf,
+    /// The same, with the root's links resolved.
+    pub real: PathBuf,
+    pub kind: FileType,
 }
 
-pub(crate) fn require_folder(path: &Path, context: &Context) -> Result<(), String> {
-    let found =
-        fs::metadata(path).and_then(|found| found.is_dir().then_some(()).ok_or(io::ErrorKind::NotADirectory.into()));
-    found.map_err(|error| format!("Cannot open the folder {}: {error}.", context.shown(path)))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    OneFolder,
+    Tree,
+    /// The root may also be a file, which is then the only entry.
+    TreeOrFile,
+}
+
+/// Visits what is below `root` in order of name, until the results are full. Links below it are not followed.
+pub(crate) fn walk(
+    root: &Path,
+    reach: Reach,
+    cancel: &CancellationToken,
+    mut visit: impl FnMut(&Entry, &mut Results),
+) -> Result<Results, String> {
+    let cannot = |error: io::Error| format!("Cannot look in {}: {error}.", root.display());
+    let real = fs::canonicalize(root).map_err(cannot)?;
+    let root = Entry { path: root.to_owned(), kind: fs::metadata(&real).map_err(cannot)?.file_type(), real };
+    let mut results = Results::default();
+    if reach == Reach::TreeOrFile && !root.kind.is_dir() {
+        super::open(&root.real).map_err(cannot)?;
+        visit(&root, &mut results);
+        return Ok(results);
+    }
+
+    let mut above: Vec<&Path> = root.real.ancestors().collect();
+    above.truncate(above.iter().position(|folder| folder.join(".git").exists()).map_or(usize::MAX, |at| at + 1));
+    let enter = |ignores: Ignores, folder: &&Path| ignores.enter(folder, &mut |problem| results.unreadable(problem));
+    let ignores = above.iter().rev().fold(Ignores::default(), enter);
+    let mut open = vec![(children(&root, &ignores).map_err(cannot)?, ignores)];
+    while let Some((entries, ignores)) = open.last_mut().filter(|_| !results.truncated && !cancel.is_cancelled()) {
+        let Some(entry) = entries.next() else {
+            open.pop();
+            continue;
+        };
+        visit(&entry, &mut results);
+        if entry.kind.is_dir() && reach != Reach::OneFolder {
+            let ignores = ignores.clone().enter(&entry.real, &mut |problem| results.unreadable(problem));
+            match children(&entry, &ignores) {
+                Ok(entries) => open.push((entries, ignores)),
+                Err(error) => results.unreadable(format!("{}: {error}", entry.path.display())),
+            }
+        }
+    }
+    Ok(results)
+}
+
+fn children(folder: &Entry, ignores: &Ignores) -> io::Result<std::vec::IntoIter<Entry>> {
+    let mut entries = Vec::new();
+    for found in fs::read_dir(&folder.real)? {
+        let found = found?;
+        let (name, real, kind) = (found.file_name(), found.path(), found.file_type()?);
+        if name != ".git" && !ignores.hides(&real, kind.is_dir()) {
+            entries.push(Entry { path: folder.path.join(name), real, kind });
+        }
+    }
+    entries.sort_unstable_by(|a, b| a.real.as_os_str().cmp(b.real.as_os_str()));
+    Ok(entries.into_iter())
 }
 
 /// A glob that matches names at any depth, or, if it has a `/`, paths from the root of the walk.
@@ -105,8 +139,8 @@ impl Pattern {
         Ok(Self { matcher: matcher.map_err(|error| format!("`{parameter}` is not a valid glob: {}.", error.kind()))? })
     }
 
-    pub fn matches(&self, root: &Path, entry: &DirEntry) -> bool {
-        let below = entry.path().strip_prefix(root).ok().filter(|_| entry.depth() > 0);
-        self.matcher.is_match(below.unwrap_or(entry.file_name().as_ref()))
+    pub fn matches(&self, root: &Path, entry: &Entry) -> bool {
+        let below = entry.path.strip_prefix(root).ok().filter(|below| !below.as_os_str().is_empty());
+        below.or(entry.path.file_name().map(Path::new)).is_some_and(|path| self.matcher.is_match(path))
     }
 }

@@ -7,7 +7,7 @@ use crate::session::{Session, next};
 #[test]
 fn the_tool_list_is_small_and_fixed() {
     let json = || serde_json::to_string(&Vec::from_iter(builtin().iter().map(|tool| tool.spec()))).unwrap();
-    assert!(json().len() < 7000, "{} bytes", json().len());
+    assert!(json().len() < 6500, "{} bytes", json().len());
     assert_eq!(json(), json());
     let named = |effect| {
         let tools = builtin().into_iter().filter(|tool| tool.effect() == effect);

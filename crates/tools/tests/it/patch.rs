@@ -15,8 +15,8 @@ async fn one_patch_adds_updates_moves_and_deletes() {
     let session = Session::new();
     fs::set_permissions(session.put("b", "1\n2\n"), Permissions::from_mode(0o755)).unwrap();
     session.put("c", "gone\n");
-    let body = "*** Add File: a\n+new\n+\n\n*** Update File: b\n*** Move to: d/e\n@@\n 1\n-2\n+two\n*** Delete File: c\n\
-        *** Update File: a\n-new\n+newer";
+    let body = "*** Add File: a\n+new\n+\n\n*** Update File: b\n*** Move to: d/e\n@@\n 1\n-2\n+two\n\
+        *** Delete File: c\n*** Update File: a\n-new\n+newer";
     let (output, asked) = finish(session.start("apply_patch", patch(body))).await;
     assert_eq!(output.text, "Created a (+2 -0)\nDeleted b (+0 -2)\nDeleted c (+0 -1)\nCreated d/e (+2 -0)");
     assert_eq!(asked, ["a", "b", "c", "d/e"].map(|name| Access::Write { path: session.work.join(name) }));

@@ -33,7 +33,36 @@ async fn glob_and_list_honour_ignore_files() {
         assert_eq!(session.ok("glob", input).await, expected);
     }
     assert_eq!(session.ok("list", json!({})).await, ".github/\n.gitignore\na.rs\nsrc/");
-    session.fails("list", json!({ "path": "a.rs" }), "not a directory").await;
+    session.fails("list", json!({ "path": "a.rs" }), "Not a directory").await;
+}
+
+#[tokio::test]
+async fn the_nearest_ignore_rule_wins_within_its_repository() {
+    let session = Session::new();
+    session.put(".gitignore", "*.log\n/top.txt\n");
+    session.put(".git/info/exclude", "private.*\n");
+    session.put("sub/.ignore", "!kept.log\n");
+    session.put("linked/.git", "gitdir: ../.git/worktrees/linked\n");
+    session.put(".git/worktrees/linked/commondir", "../..\n");
+    for name in
+        "a.log top.txt private.txt sub/top.txt sub/b.log sub/kept.log linked/c.log linked/private.txt".split(' ')
+    {
+        session.put(name, "");
+    }
+    assert_eq!(
+        session.ok("glob", json!({ "pattern": "*.{log,txt}" })).await,
+        "linked/c.log\nsub/kept.log\nsub/top.txt"
+    );
+    assert_eq!(session.ok("list", json!({ "path": "sub" })).await, ".ignore\nkept.log\ntop.txt");
+}
+
+#[tokio::test]
+async fn an_ignore_file_that_is_a_pipe_is_reported_not_read() {
+    let session = Session::new();
+    session.put("sub/a", "");
+    assert!(std::process::Command::new("mkfifo").arg(session.work.join("sub/.gitignore")).status().unwrap().success());
+    let text = session.ok("glob", json!({ "pattern": "a" })).await;
+    assert!(text.starts_with("sub/a\n[1 could not be read") && text.contains("pipe"), "{text}");
 }
 
 #[tokio::test]

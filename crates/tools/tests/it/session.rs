@@ -101,6 +101,7 @@ fn context(root: &Path, shell: &Shell) -> Arc<Context> {
         secrets: Secrets::new([KEY.to_owned()]),
         saved_output: root.join("saved"),
         http: Arc::new(|| {
+            #[expect(deprecated, reason = "ring is the one provider that builds without cmake")]
             let _ = rustls::crypto::ring::default_provider().install_default();
             reqwest::Client::builder().tls_certs_only([])
         }),

@@ -88,7 +88,7 @@ async fn failures_say_why() {
 async fn a_name_with_a_private_address_is_asked_about_before_any_connection() {
     let (session, (port, hits)) = (Session::new(), serve().await);
     let url = format!("http://localhost:{port}/page");
-    let mut step = session.start("webfetch", json!({ "url": url }));
+    let mut step = session.start("webfetch", json!({ "url": format!("http://LocalHost.:{port}/page") }));
     for interactive in [false, true] {
         assert!(matches!(&step, Step::Needs { access, .. } if *access == [asking(&url, interactive)]));
         assert_eq!(hits.load(Ordering::Relaxed), 0);
