@@ -13,10 +13,17 @@
 //! Spawning needs a tokio runtime with I/O and time enabled. The host must not ignore `SIGCHLD` or call
 //! `waitpid(-1)`; as process 1 it uses `reap_orphans`.
 
+mod caches;
 mod confinement;
 mod environment;
+mod jail;
+mod layout;
 mod output;
 mod program;
+mod refusal;
+mod report;
+#[cfg(any(test, not(target_os = "linux")))]
+mod seatbelt;
 mod shell;
 mod tree;
 mod watcher;
@@ -26,6 +33,7 @@ mod watcher;
 mod os;
 
 pub use confinement::{Confined, Confinement};
+pub use jail::predict;
 #[cfg(target_os = "linux")]
 pub use os::reap_orphans;
 pub use output::Output;

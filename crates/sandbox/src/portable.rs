@@ -1,18 +1,26 @@
-//! Processes on systems other than Linux, where a tree is its process group.
+//! Systems other than Linux, where a tree is its process group and the sandbox is Seatbelt.
 #![allow(unsafe_code, reason = "the standard library has no safe way to start a session")]
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::time::Duration;
 use std::{io, process};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::unix::AsyncFd;
+use toprope_protocol::SandboxBackend;
 
+use crate::jail::{Promise, Request};
 use crate::program::Program;
+use crate::report::NO_LOOPBACK;
+use crate::seatbelt;
 use crate::tree::Mark;
 
 pub(crate) const MARKS: bool = false;
+pub(crate) const BACKENDS: &[SandboxBackend] = &[SandboxBackend::Seatbelt];
+const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 const GRACE: Duration = Duration::from_millis(50);
 
 /// A child here cannot confine itself: Seatbelt wraps its command line instead.
@@ -47,5 +55,35 @@ pub(crate) fn any_marked(_: &dyn Fn(Mark) -> bool) -> bool {
 pub(crate) fn end_trees(leaders: &[Pid], _: &dyn Fn(Mark) -> bool) {
     if leaders.iter().filter(|&&group| kill_process_group(group, Signal::TERM).is_ok()).count() > 0 {
         std::thread::sleep(GRACE);
+    }
+}
+
+pub(crate) fn promise(backend: SandboxBackend, request: Request<'_>) -> Result<Promise, String> {
+    if backend != SandboxBackend::Seatbelt || !Path::new(SANDBOX_EXEC).exists() {
+        return Err("this system does not have it".to_owned());
+    }
+    Ok(Promise { gaps: (!request.layout.network).then_some(NO_LOOPBACK).into_iter().collect(), remarks: Vec::new() })
+}
+
+#[derive(Debug)]
+pub(crate) struct Sandbox {
+    wrapper: Vec<OsString>,
+}
+
+impl Sandbox {
+    pub async fn start(_: SandboxBackend, request: Request<'_>) -> Result<Self, String> {
+        Ok(Self { wrapper: [SANDBOX_EXEC.into()].into_iter().chain(seatbelt::arguments(request.layout)).collect() })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        true
+    }
+
+    pub fn restrictions(&self) -> Option<&Restrictions> {
+        None
+    }
+
+    pub fn wrapper(&self) -> &[OsString] {
+        &self.wrapper
     }
 }

@@ -6,16 +6,20 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::net::unix::pipe::{Receiver, Sender};
 use toprope_protocol::{Error, ErrorCode};
 
 use crate::confinement::{Confined, Confinement};
 use crate::environment::Environment;
+use crate::jail::{Jail, bash_command};
+use crate::os::Sandbox;
 use crate::output::Output;
 use crate::program::Program;
+use crate::refusal;
+use crate::report::Gap;
 use crate::tree::{Exit, Forest, Kind, Tree};
 
 #[derive(Debug, Clone)]
@@ -30,6 +34,7 @@ pub struct ShellOptions {
 #[derive(Debug, Clone, Default)]
 pub struct Command {
     pub line: String,
+    /// An absolute path.
     pub workdir: PathBuf,
     /// An approved escalation: this one command runs outside the sandbox.
     pub escape: bool,
@@ -68,6 +73,18 @@ struct Inner {
     tmp_dir: PathBuf,
     tmp_dir_made: AtomicBool,
     forest: Arc<Forest>,
+    jails: Mutex<Jails>,
+    /// Held while a sandbox starts, so that no command slips in under the one before.
+    switching: tokio::sync::Mutex<()>,
+}
+
+#[derive(Debug, Default)]
+struct Jails {
+    current: Option<Arc<Jail>>,
+    /// Kept for the commands that still run in them.
+    earlier: Vec<Arc<Jail>>,
+    /// Whether commands were running at the last change.
+    outlasted: bool,
 }
 
 impl Shell {
@@ -80,41 +97,60 @@ impl Shell {
             tmp_dir: options.tmp_dir,
             tmp_dir_made: AtomicBool::new(false),
             forest: Forest::new(),
+            jails: Mutex::default(),
+            switching: tokio::sync::Mutex::default(),
         }))
     }
 
     /// The session's `TMPDIR`, which this makes if it is missing.
     pub fn tmp_dir(&self) -> io::Result<&Path> {
+        if self.0.forest.is_closed() {
+            return Err(crate::tree::closed());
+        }
+        require_absolute(&self.0.tmp_dir)?;
         make_private_dir(&self.0.tmp_dir)?;
         self.0.tmp_dir_made.store(true, Ordering::Relaxed);
         Ok(&self.0.tmp_dir)
     }
 
     /// Sets the sandbox for later commands, or lifts it. On an error the earlier one stays in force.
+    ///
+    /// Commands that already run keep the access that they had, and the notice says so; to avoid that, call
+    /// [`end_commands`](Self::end_commands) first.
     pub async fn confine(&self, confinement: Option<Confinement>) -> Result<Confined, Error> {
-        match confinement {
-            None => Ok(Confined::default()),
-            Some(_) => Err(Error::new(ErrorCode::SandboxUnavailable, "There is no back end.", "Use full-access.")),
-        }
+        let _switching = self.0.switching.lock().await;
+        let current = self.jail();
+        let jail = match confinement {
+            None => None,
+            Some(wanted) if current.as_ref().is_some_and(|jail| jail.confinement == wanted) => current,
+            Some(wanted) => Some(self.start_jail(wanted).await?),
+        };
+        let outlasting = self.install(jail.clone());
+        Ok(jail.map(|jail| jail.describe(outlasting.then_some(Gap::EarlierCommands))).unwrap_or_default())
     }
 
     /// Runs a line in bash, with no stdin or terminal, and with stdout and stderr in one pipe.
     pub async fn spawn(&self, command: Command) -> io::Result<Process> {
         let mut env = self.prepare(&command.workdir)?;
+        let _switching = self.0.switching.lock().await;
+        let jail = if command.escape { None } else { self.working_jail().await? };
+        let sandbox = jail.as_ref().and_then(|jail| jail.sandbox.as_ref());
+        if let (Some(jail), Some(_)) = (&jail, sandbox) {
+            jail.caches.offer(&command.line, &mut env).await?;
+        }
         env.extend(&command.extra_env);
         let (reader, writer) = io::pipe()?;
         let output = Output::new(reader.into())?;
         let null = File::open("/dev/null")?;
-        // Some builds of bash read `.bashrc` in an SSH session unless told not to.
-        let argv = ["bash", "--norc", "-c", "--", &command.line].map(OsString::from);
+        let (path, argv) = bash_command(self.0.env.bash()?, &command.line, sandbox);
         let program = Program {
-            path: &self.0.env.bash()?,
+            path: &path,
             argv: &argv,
             env: &env,
             workdir: &command.workdir,
             files: &[null.as_fd(), writer.as_fd(), writer.as_fd()],
             mark: None,
-            restrictions: None,
+            restrictions: sandbox.and_then(Sandbox::restrictions),
         };
         Ok(Process { tree: self.0.forest.plant(Kind::Command, program)?, output })
     }
@@ -149,8 +185,10 @@ impl Shell {
     }
 
     /// What the sandbox visibly stopped, judged by how a confined command ended and the end of what it printed.
-    pub fn refusal(&self, _exit: Exit, _output_tail: &str) -> Option<String> {
-        None
+    /// Do not ask it about a command that ran with `escape`.
+    pub fn refusal(&self, exit: Exit, output_tail: &str) -> Option<String> {
+        let jail = self.jail().filter(|jail| jail.sandbox.is_some())?;
+        refusal::explain(jail.backend, &jail.layout, exit, output_tail)
     }
 
     /// Whether a command, or anything that one left behind, may still be running.
@@ -161,6 +199,8 @@ impl Shell {
     /// Ends every command's tree, as [`Tree::kill`] does. Programs go on, and the shell stays usable.
     pub fn end_commands(&self) {
         self.0.forest.end_commands();
+        let mut jails = self.0.jails();
+        *jails = Jails { current: jails.current.take(), ..Jails::default() };
     }
 
     /// Ends every process and removes `TMPDIR`. Nothing can be started afterwards.
@@ -170,19 +210,63 @@ impl Shell {
 
     /// Readies the session for a child in `workdir`, and gives that child's environment.
     fn prepare(&self, workdir: &Path) -> io::Result<Environment> {
-        if self.0.forest.is_closed() {
-            return Err(crate::tree::closed());
-        }
+        require_absolute(workdir)?;
         self.0.forest.watch(&self.0.env, self.tmp_dir()?)?;
         let mut env = self.0.env.clone();
         env.set("PWD", workdir);
         Ok(env)
     }
+
+    fn jail(&self) -> Option<Arc<Jail>> {
+        self.0.jails().current.clone()
+    }
+
+    /// The sandbox in force, started again on the same back end if something has killed it.
+    async fn working_jail(&self) -> io::Result<Option<Arc<Jail>>> {
+        if let Some(dead) = self.jail().filter(|jail| jail.sandbox.as_ref().is_some_and(|it| !it.is_alive())) {
+            let again = Confinement { backend: dead.backend, ..dead.confinement.clone() };
+            self.install(Some(self.start_jail(again).await.map_err(io::Error::other)?));
+        }
+        Ok(self.jail())
+    }
+
+    async fn start_jail(&self, confinement: Confinement) -> Result<Arc<Jail>, Error> {
+        let folders = || {
+            require_absolute(&confinement.workspace)?;
+            make_private_dir(&confinement.workspace.join(&confinement.cache_dir))?;
+            self.tmp_dir()
+        };
+        let tmp_dir = folders().map_err(|error| {
+            let hint = "Make that folder usable, or run with `--sandbox full-access`.";
+            Error::new(ErrorCode::SandboxUnavailable, format!("The sandbox cannot start: {error}."), hint)
+        })?;
+        Ok(Arc::new(Jail::start(confinement, &self.0.env, tmp_dir).await?))
+    }
+
+    /// Puts `jail` in force, and says whether commands from before a change still run.
+    fn install(&self, jail: Option<Arc<Jail>>) -> bool {
+        let mut jails = self.0.jails();
+        if self.0.forest.is_closed() || jails.current.as_ref().map(Arc::as_ptr) == jail.as_ref().map(Arc::as_ptr) {
+            return jails.outlasted && self.has_leftovers();
+        }
+        let before = std::mem::replace(&mut jails.current, jail);
+        jails.earlier.extend(before);
+        jails.outlasted = self.has_leftovers();
+        if !jails.outlasted {
+            jails.earlier.clear();
+        }
+        jails.outlasted
+    }
 }
 
 impl Inner {
+    fn jails(&self) -> MutexGuard<'_, Jails> {
+        self.jails.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn close(&self) {
         let watcher = self.forest.close();
+        *self.jails() = Jails::default();
         if self.tmp_dir_made.swap(false, Ordering::Relaxed) {
             let _ = fs::remove_dir_all(&self.tmp_dir);
         }
@@ -196,8 +280,18 @@ impl Drop for Inner {
     }
 }
 
+/// The host's own working directory means nothing to a session.
+fn require_absolute(path: &Path) -> io::Result<()> {
+    match path.is_absolute() {
+        true => Ok(()),
+        false => {
+            Err(io::Error::new(io::ErrorKind::InvalidInput, format!("`{}` is not an absolute path", path.display())))
+        }
+    }
+}
+
 /// Makes a folder that only this user can enter. A link, or a folder that others own or share, is refused.
-pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
+fn make_private_dir(path: &Path) -> io::Result<()> {
     let make = || {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let found = fs::symlink_metadata(path)?;

@@ -1,7 +1,11 @@
 //! What is particular to Linux. `portable.rs` has the same items for other systems.
 
+mod bubblewrap;
+mod landlock;
 mod launch;
 mod restrictions;
+mod sandbox;
+mod seccomp;
 mod sweep;
 
 use std::os::fd::OwnedFd;
@@ -12,6 +16,7 @@ use tokio::io::unix::AsyncFd;
 
 pub(crate) use launch::launch;
 pub(crate) use restrictions::Restrictions;
+pub(crate) use sandbox::{BACKENDS, Sandbox, promise};
 pub(crate) use sweep::{any_marked, end_trees};
 
 /// Whether processes carry the mark of their tree.

@@ -18,7 +18,7 @@ const GRACE: Duration = Duration::from_millis(50);
 /// A process that is stuck in the kernel dies when it gets out, and is not waited for.
 const PATIENCE: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(1);
-const MAX_SCANS: usize = 4;
+const MAX_SCANS: usize = 8;
 
 fn processes() -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -52,14 +52,15 @@ fn status_of(pid: Pid) -> Option<Status> {
 
 /// Whether a process with a chosen mark may be running. In doubt, yes.
 pub(crate) fn any_marked(chosen: &dyn Fn(Mark) -> bool) -> bool {
-    let mut dead = HashSet::new();
+    let mut seen = HashSet::new();
     for _ in 0..MAX_SCANS {
-        // One that exits during the scan may have left a child that the scan did not list.
+        // One that exits during the scan may have left a child that the scan did not list. Later scans look at
+        // newcomers alone, so they settle even on a busy machine.
         let mut settled = true;
-        for pid in processes() {
+        for pid in processes().filter(|&pid| seen.insert(pid)) {
             match mark_of(pid) {
                 Ok(mark) if chosen(mark) && status_of(pid).is_some() => return true,
-                Ok(mark) if chosen(mark) => settled &= !dead.insert(pid),
+                Ok(mark) if chosen(mark) => settled = false,
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => settled = false,
                 _ => {}
             }
@@ -85,7 +86,10 @@ pub(crate) fn end_trees(leaders: &[Pid], chosen: &dyn Fn(Mark) -> bool) {
             return;
         }
         let elapsed = began.elapsed();
-        for &pid in &members {
+        // Parents first, or a shell would go on to its next command when the current one dies.
+        let mut order: Vec<Pid> = members.iter().copied().collect();
+        order.sort_by_key(|pid| (!leaders.contains(pid), pid.as_raw_pid()));
+        for pid in order {
             if elapsed >= GRACE {
                 let _ = kill_process(pid, Signal::KILL);
             } else if !earlier.contains(&pid) {

@@ -1,0 +1,153 @@
+//! Chooses a back end, and holds the sandbox that it gives.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use toprope_protocol::{Error, ErrorCode, SandboxBackend};
+
+use crate::caches::Caches;
+use crate::confinement::{Confined, Confinement};
+use crate::environment::Environment;
+use crate::layout::Layout;
+use crate::os;
+use crate::program::Program;
+use crate::report::{self, Gap};
+use crate::tree::Exit;
+
+/// What can be known of a back end without starting it.
+#[derive(Debug, Default)]
+pub(crate) struct Promise {
+    pub gaps: Vec<Gap>,
+    /// For the model.
+    pub remarks: Vec<&'static str>,
+}
+
+/// A back end's view of what is asked.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub confinement: &'a Confinement,
+    pub layout: &'a Layout,
+    pub env: &'a Environment,
+}
+
+#[derive(Debug)]
+pub(crate) struct Jail {
+    pub confinement: Confinement,
+    pub backend: SandboxBackend,
+    pub layout: Layout,
+    /// None with `app`.
+    pub sandbox: Option<os::Sandbox>,
+    pub caches: Caches,
+    promise: Promise,
+}
+
+/// What [`Shell::confine`](crate::Shell::confine) would give, found without starting or writing anything.
+///
+/// Bubblewrap is taken to work if it is installed; only `confine` learns whether it may make namespaces.
+pub fn predict(confinement: &Confinement, env: &[(OsString, OsString)]) -> Result<Confined, Error> {
+    let (layout, env) = (Layout::new(confinement, None), Environment::new(env));
+    let request = Request { confinement, layout: &layout, env: &env };
+    let mut skipped = Vec::new();
+    let chosen = candidates(confinement.backend).into_iter().find_map(|backend| {
+        let promise = os::promise(backend, request).map_err(|why| skipped.push(Gap::Skipped(backend, why)));
+        Some((backend, promise.ok()?))
+    });
+    let (backend, promise) = settle(request, chosen, skipped)?;
+    Ok(report::confined(backend, &layout, &promise.gaps, &promise.remarks))
+}
+
+impl Jail {
+    pub async fn start(confinement: Confinement, env: &Environment, tmp_dir: &Path) -> Result<Self, Error> {
+        let layout = Layout::new(&confinement, Some(tmp_dir));
+        let request = Request { confinement: &confinement, layout: &layout, env };
+        let (mut chosen, mut sandbox, mut skipped) = (None, None, Vec::new());
+        for backend in candidates(confinement.backend) {
+            match attempt(backend, request).await {
+                Ok((promise, started)) => {
+                    (chosen, sandbox) = (Some((backend, promise)), Some(started));
+                    break;
+                }
+                Err(why) => skipped.push(Gap::Skipped(backend, why)),
+            }
+        }
+        let (backend, promise) = settle(request, chosen, skipped)?;
+        Ok(Self { caches: Caches::new(&layout, env), confinement, backend, layout, sandbox, promise })
+    }
+
+    pub fn describe(&self, more: Option<Gap>) -> Confined {
+        let gaps: Vec<Gap> = self.promise.gaps.iter().cloned().chain(more).collect();
+        report::confined(self.backend, &self.layout, &gaps, &self.promise.remarks)
+    }
+}
+
+/// Starts a back end and runs a command in it, since being installed does not mean being allowed.
+async fn attempt(backend: SandboxBackend, request: Request<'_>) -> Result<(Promise, os::Sandbox), String> {
+    let promise = os::promise(backend, request)?;
+    let sandbox = os::Sandbox::start(backend, request).await?;
+    let trial = async {
+        let null = File::open("/dev/null")?;
+        let (path, argv) = bash_command(request.env.system_bash()?, ":", Some(&sandbox));
+        let program = Program {
+            path: &path,
+            argv: &argv,
+            env: &Environment::default(),
+            workdir: Path::new("/"),
+            files: &[null.as_fd(); 3],
+            mark: None,
+            restrictions: sandbox.restrictions(),
+        };
+        program.start()?.wait().await
+    };
+    match trial.await {
+        Ok(Exit::Code(0)) => Ok((promise, sandbox)),
+        Ok(exit) => Err(format!("a trial command ended with code {}", exit.code())),
+        Err(error) => Err(format!("a trial command failed: {error}")),
+    }
+}
+
+/// The program and the arguments that run `line`.
+pub(crate) fn bash_command(bash: PathBuf, line: &str, sandbox: Option<&os::Sandbox>) -> (PathBuf, Vec<OsString>) {
+    // Some builds of bash read `.bashrc` in an SSH session unless told not to.
+    let arguments = ["--norc", "-c", "--", line].map(OsString::from);
+    match sandbox.map(os::Sandbox::wrapper) {
+        Some(wrapper @ [program, ..]) => (program.into(), [wrapper, &[bash.into()], &arguments].concat()),
+        _ => (bash, ["bash".into()].into_iter().chain(arguments).collect()),
+    }
+}
+
+fn candidates(wish: SandboxBackend) -> Vec<SandboxBackend> {
+    match wish {
+        SandboxBackend::Auto | SandboxBackend::Os => os::BACKENDS.to_vec(),
+        SandboxBackend::App => Vec::new(),
+        named => vec![named],
+    }
+}
+
+/// Adds up what is missing. With no back end, `auto` and `app` go on without one, and a demand is an error.
+fn settle(
+    request: Request<'_>,
+    chosen: Option<(SandboxBackend, Promise)>,
+    mut gaps: Vec<Gap>,
+) -> Result<(SandboxBackend, Promise), Error> {
+    match (chosen, request.confinement.backend) {
+        (Some((backend, promise)), _) => {
+            gaps.extend(promise.gaps.into_iter().chain(request.layout.gaps.iter().cloned()));
+            Ok((backend, Promise { gaps, ..promise }))
+        }
+        (None, SandboxBackend::Auto | SandboxBackend::App) => {
+            gaps.push(Gap::WritesUnconfined);
+            gaps.extend((!request.layout.network).then_some(Gap::NetworkUnconfined));
+            Ok((SandboxBackend::App, Promise { gaps, remarks: Vec::new() }))
+        }
+        (None, wish) => {
+            let reasons: Vec<String> = gaps.iter().map(Gap::to_string).collect();
+            Err(Error::new(
+                ErrorCode::SandboxUnavailable,
+                format!("`isolation.backend` is `{wish}`, but {}.", reasons.join(", and ")),
+                "Install bubblewrap and let it make namespaces, or set `isolation.backend` to `auto`.",
+            ))
+        }
+    }
+}

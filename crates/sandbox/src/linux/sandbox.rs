@@ -1,0 +1,60 @@
+//! The two Linux back ends, behind one face.
+
+use std::ffi::OsString;
+
+use toprope_protocol::SandboxBackend;
+
+use super::bubblewrap::{self, Holder};
+use super::landlock;
+use super::restrictions::Restrictions;
+use crate::jail::{Promise, Request};
+
+/// Best first.
+pub(crate) const BACKENDS: &[SandboxBackend] = &[SandboxBackend::Bubblewrap, SandboxBackend::Landlock];
+
+/// What a back end would give, or why it cannot be used.
+pub(crate) fn promise(backend: SandboxBackend, request: Request<'_>) -> Result<Promise, String> {
+    let mut promise = match backend {
+        SandboxBackend::Bubblewrap => bubblewrap::promise(request)?,
+        SandboxBackend::Landlock => landlock::promise(request)?,
+        _ => return Err("it exists only on macOS".to_owned()),
+    };
+    if !request.layout.network {
+        promise.remarks.push(match landlock::separates_unix_sockets(request) {
+            true => "Unix sockets that commands share must be in $TMPDIR.",
+            false => "Unix sockets cannot be opened.",
+        });
+    }
+    Ok(promise)
+}
+
+#[derive(Debug)]
+pub(crate) struct Sandbox {
+    restrictions: Restrictions,
+    holder: Option<Holder>,
+}
+
+impl Sandbox {
+    /// For a back end that [`promise`] accepted.
+    pub async fn start(backend: SandboxBackend, request: Request<'_>) -> Result<Self, String> {
+        if backend == SandboxBackend::Bubblewrap {
+            let (holder, restrictions) = bubblewrap::start(request).await?;
+            return Ok(Self { restrictions, holder: Some(holder) });
+        }
+        Ok(Self { restrictions: landlock::restrictions(request).map_err(|error| error.to_string())?, holder: None })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.holder.as_ref().is_none_or(Holder::is_alive)
+    }
+
+    /// What a command imposes on itself.
+    pub fn restrictions(&self) -> Option<&Restrictions> {
+        Some(&self.restrictions)
+    }
+
+    /// The words to put before a command.
+    pub fn wrapper(&self) -> &[OsString] {
+        &[]
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads in a failed command's output whether the sandbox stopped it.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use toprope_protocol::SandboxBackend;
+
+use crate::layout::{Layout, resolve};
+use crate::tree::Exit;
+
+const MAX_LINES: usize = 200;
+const MAX_LINE_BYTES: usize = 8 * 1024;
+/// Some tools name the path a few lines above the reason.
+const LINES_ABOVE: usize = 4;
+/// A shell's code for a file that is not executable, which it also calls "Permission denied".
+const NOT_EXECUTABLE: Exit = Exit::Code(126);
+
+const NO_NETWORK: &[&str] = &[
+    "network is unreachable",
+    "enetunreach",
+    "eai_again",
+    "could not resolve host",
+    "couldn't resolve host",
+    "temporary failure in name resolution",
+    "temporary failure resolving",
+    "failed to lookup address",
+];
+const READ_ONLY: &str = "read-only file system";
+
+pub(crate) fn explain(backend: SandboxBackend, layout: &Layout, exit: Exit, output: &str) -> Option<String> {
+    if exit == Exit::Code(0) || exit == NOT_EXECUTABLE {
+        return None;
+    }
+    let denial = match backend {
+        SandboxBackend::Bubblewrap => READ_ONLY,
+        SandboxBackend::Landlock => "permission denied",
+        _ => "operation not permitted",
+    };
+    // Last line first: the one that ended the command.
+    let lines: Vec<&str> = output.lines().rev().take(MAX_LINES).filter(|line| line.len() <= MAX_LINE_BYTES).collect();
+    let says = |line: &str, words: &str| line.to_ascii_lowercase().contains(words);
+
+    let denials = lines.iter().enumerate().filter(|(_, line)| says(line, denial));
+    let mut named = denials.flat_map(|(at, _)| {
+        let nearby = lines.iter().skip(at).take(1 + LINES_ABOVE);
+        nearby.map(|line| paths(line, denial)).find(|paths| !paths.is_empty()).unwrap_or_default()
+    });
+    if let Some(path) = named.find_map(|path| refused(layout, path)) {
+        return Some(format!("The sandbox refused a write to {}.", path.display()));
+    }
+    if !layout.network && lines.iter().any(|line| NO_NETWORK.iter().any(|words| says(line, words))) {
+        return Some("The sandbox refused to use the network, which is off.".to_owned());
+    }
+    // Unlike the other two, this reason seldom has another cause.
+    (denial == READ_ONLY && lines.iter().any(|line| says(line, READ_ONLY)))
+        .then(|| "The sandbox refused a write to a path that is read-only in it.".to_owned())
+}
+
+/// The resolved path, if the sandbox forbids writing it and the system does not.
+fn refused(layout: &Layout, path: &str) -> Option<PathBuf> {
+    let path = resolve(&layout.workspace.join(path));
+    let existing = path.ancestors().find(|path| path.exists())?;
+    (!layout.may_write(&path) && access(existing, Access::WRITE_OK).is_ok()).then_some(path)
+}
+
+/// What may be paths in a line, likeliest first.
+fn paths<'a>(line: &'a str, denial: &str) -> Vec<&'a str> {
+    let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
+    // As in `bash: line 1: PATH: Permission denied`. The first field is the program's name.
+    let fields: Vec<&str> = line.split(": ").collect();
+    let before_reason = match fields.as_slice() {
+        [_, .., field, reason] if reason.eq_ignore_ascii_case(denial) && !field.contains(['\'', '"', '‘']) => {
+            Some(field.strip_prefix("cannot create ").unwrap_or(field))
+        }
+        _ => None,
+    };
+    let words = line.split_whitespace().skip(1).map(|word| word.trim_end_matches([':', ',', '.']));
+    let absolute = words.filter(|word| Path::new(word).is_absolute());
+    let mut paths: Vec<&str> = absolute.chain(quoted).chain(before_reason).filter(|path| !path.is_empty()).collect();
+    paths.reverse();
+    paths
+}

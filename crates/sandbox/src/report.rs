@@ -1,0 +1,95 @@
+//! Tells the person and the model what a sandbox gives, and what it lacks.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use toprope_protocol::{Notice, NoticeCode, SandboxBackend, Severity};
+
+use crate::confinement::Confined;
+use crate::layout::Layout;
+
+/// A way in which a sandbox falls short.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Gap {
+    /// A better back end could not be used, and why.
+    Skipped(SandboxBackend, String),
+    WritesUnconfined,
+    NetworkUnconfined,
+    EarlierCommands,
+    NotWritable(PathBuf, &'static str),
+    #[cfg(target_os = "linux")]
+    NotProtected(PathBuf, &'static str),
+    /// A limit of the back end itself.
+    Limit(&'static str),
+}
+
+pub(crate) const NO_LOOPBACK: Gap = Gap::Limit("there is no private loopback, so commands cannot use localhost either");
+
+impl Gap {
+    fn severity(&self) -> Severity {
+        match self {
+            Self::WritesUnconfined | Self::NetworkUnconfined | Self::EarlierCommands => Severity::Warning,
+            _ => Severity::Info,
+        }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Skipped(backend, why) => write!(f, "{backend} cannot be used ({why})"),
+            Self::WritesUnconfined => f.write_str("commands can write anywhere, protected paths included"),
+            Self::NetworkUnconfined => f.write_str("commands can reach the network and the host's sockets"),
+            Self::EarlierCommands => f.write_str("commands that were already running keep the access that they had"),
+            Self::NotWritable(path, why) => write!(f, "{} is not made writable ({why})", path.display()),
+            #[cfg(target_os = "linux")]
+            Self::NotProtected(path, why) => write!(f, "the kernel does not protect {} ({why})", path.display()),
+            Self::Limit(what) => f.write_str(what),
+        }
+    }
+}
+
+/// `remarks` are for the model alone: ways in which the sandbox is stricter than it might expect.
+pub(crate) fn confined(backend: SandboxBackend, layout: &Layout, gaps: &[Gap], remarks: &[&str]) -> Confined {
+    let note = match backend {
+        SandboxBackend::App => "There is no OS sandbox, so commands need approval.".to_owned(),
+        _ => remarks.iter().fold(note(backend, layout), |note, remark| note + " " + remark),
+    };
+    Confined {
+        backend: Some(backend),
+        notices: notice(backend, gaps).into_iter().collect(),
+        note_for_model: Some(note),
+    }
+}
+
+fn notice(backend: SandboxBackend, gaps: &[Gap]) -> Option<Notice> {
+    let severity = gaps.iter().map(Gap::severity).max()?;
+    let missing: Vec<String> = gaps.iter().map(Gap::to_string).collect();
+    let hint = if gaps.contains(&Gap::EarlierCommands) {
+        "End the background commands, and start them again if they are needed."
+    } else if backend == SandboxBackend::Bubblewrap || !cfg!(target_os = "linux") {
+        "Check `isolation.backend`, and the paths in `isolation.writable` and `isolation.protected`."
+    } else {
+        "For the full sandbox, install bubblewrap, let it make namespaces, and set `isolation.backend` to `auto`."
+    };
+    let message = format!("With the {backend} back end: {}.", missing.join("; "));
+    let notice = Notice::new(NoticeCode::SandboxDegraded, message, hint).with_severity(severity);
+    Some(notice.with_detail("backend", backend.as_str()).with_detail("missing", missing))
+}
+
+fn note(backend: SandboxBackend, layout: &Layout) -> String {
+    // The session's own folders are not spelled out, so that the system prompt is the same from session to session.
+    let shared = layout.writable.iter().filter(|path| **path != layout.cache && !layout.private.contains(path));
+    let writable: Vec<_> = shared.map(|path| path.to_string_lossy()).chain(["$TMPDIR".into()]).collect();
+    let protected: Vec<_> = layout.protected.iter().map(|path| path.to_string_lossy()).collect();
+    let mut note = format!("Commands run in a sandbox and can write only {}.", writable.join(", "));
+    if !protected.is_empty() {
+        note += &format!(" They must not change {}.", protected.join(", "));
+    }
+    note += match (layout.network, backend) {
+        (true, _) => "",
+        (false, SandboxBackend::Bubblewrap) => " The network is off; commands share a private localhost.",
+        (false, _) => " There is no network at all, not even localhost.",
+    };
+    note
+}
