@@ -65,13 +65,13 @@ pub enum Block {
     /// The next `chars` characters of the text. The last such block takes all that is left.
     Text {
         chars: usize,
-        /// Whether a Responses model meant it as commentary or as its answer.
+        /// Fields that go back with it: a Responses item's `id` and `phase`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        phase: Option<String>,
+        extra: Option<Value>,
     },
     /// The next call.
     Call {
-        /// The call's `extra_content`, where Gemini puts its thought signature.
+        /// Fields that go back with it: a Responses item's `id`, or the `extra_content` with Gemini's signature.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         extra: Option<Value>,
     },

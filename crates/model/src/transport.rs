@@ -1,9 +1,11 @@
 //! One streamed request over HTTP.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::stream;
 use reqwest::header::{CONTENT_LENGTH, HeaderMap, LOCATION};
 use reqwest::{Body, Response};
 use tokio::time::{Instant, timeout};
@@ -23,17 +25,22 @@ const KEEP_ALIVE_FACTOR: u32 = 5;
 /// How long the end of a body is waited for after its last event. Only a body read to its end frees the connection.
 const DRAIN_WAIT: Duration = Duration::from_millis(50);
 
+/// A connection that the server had already closed fails at once.
+const STALE_WITHIN: Duration = Duration::from_secs(1);
+
 const RAISE_TIMEOUT: &str = "If the model is only slow, raise the provider's chunkTimeout.";
 
 pub(crate) struct Transport {
     http: Http,
     url: Url,
     headers: HeaderMap,
+    /// The last request was answered, so the next may be sent on its connection.
+    was_answered: AtomicBool,
 }
 
 impl Transport {
     pub fn new(endpoint: &Endpoint, http: Http) -> Result<Self, Error> {
-        Ok(Self { http, url: endpoint.url()?, headers: endpoint.header_map()? })
+        Ok(Self { http, url: endpoint.url()?, headers: endpoint.header_map()?, was_answered: AtomicBool::new(false) })
     }
 
     pub async fn send(
@@ -42,21 +49,43 @@ impl Transport {
         body: Vec<Bytes>,
         on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
     ) -> Result<Draft, ModelError> {
-        // With its length given, the body is not sent chunked, which some gateways refuse.
-        let mut headers = self.headers.clone();
-        headers.insert(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>().into());
-        let body = Body::wrap_stream(futures_util::stream::iter(body.into_iter().map(Ok::<_, Infallible>)));
-        let request = self.http.client(&self.url)?.post(self.url.clone()).headers(headers).body(body).send();
         let response =
-            timeout(endpoint.chunk_timeout, request).await.map_err(|_| silent(endpoint))?.map_err(|error| {
-                let what =
-                    format!("cannot be reached at {}: {}", self.url.origin().ascii_serialization(), root_cause(error));
-                broken(endpoint, &what, "Check that the server is up, the provider's baseURL, and the proxy variables.")
-            })?;
+            timeout(endpoint.chunk_timeout, self.post(endpoint, &body)).await.map_err(|_| silent(endpoint))??;
         if !response.status().is_success() {
             return Err(read_refusal(endpoint, response).await);
         }
         read_stream(endpoint, response, on_delta).await
+    }
+
+    async fn post(&self, endpoint: &Endpoint, body: &[Bytes]) -> Result<Response, ModelError> {
+        let client = self.http.client(&self.url)?;
+        let send = || {
+            // With its length given, the body is not sent chunked, which some gateways refuse.
+            let mut headers = self.headers.clone();
+            headers.insert(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>().into());
+            let pieces: Vec<Result<Bytes, Infallible>> = body.iter().cloned().map(Ok).collect();
+            client.post(self.url.clone()).headers(headers).body(Body::wrap_stream(stream::iter(pieces))).send()
+        };
+        let (may_reuse, began) = (self.was_answered.load(Ordering::Relaxed), Instant::now());
+        let outcome = match send().await {
+            // llama.cpp closes a connection after a stream without saying so, and any server may close an idle one.
+            Err(error) if may_reuse && !error.is_connect() && began.elapsed() < STALE_WITHIN => send().await,
+            outcome => outcome,
+        };
+        self.was_answered.store(outcome.is_ok(), Ordering::Relaxed);
+        outcome.map_err(|error| {
+            let cause = root_cause(error);
+            let hint = if cause.contains("certificate") {
+                "If a private authority signed its certificate, point SSL_CERT_FILE at that authority's PEM file."
+            } else {
+                "Check that the server is up, the provider's baseURL, and the proxy variables."
+            };
+            broken(
+                endpoint,
+                &format!("cannot be reached at {}: {cause}", self.url.origin().ascii_serialization()),
+                hint,
+            )
+        })
     }
 }
 

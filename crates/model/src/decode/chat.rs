@@ -163,7 +163,7 @@ impl Calls {
             added += name.len();
         }
         if let Some(extra) = delta.get("extra_content").filter(|extra| extra.is_object()) {
-            call.extra = Some(extra.clone());
+            call.extra = Some(json!({ "extra_content": extra }));
             added += extra.to_string().len();
         }
         // Some servers open a call with an empty object, and then stream its arguments.
@@ -176,9 +176,11 @@ impl Calls {
 
     /// The call that a delta adds to, or none if it starts one.
     fn continued(&self, index: Option<u64>, id: &str, name: &str, more: &str, draft: &mut Draft) -> Option<u64> {
-        let mut key = match index {
-            Some(index) => *self.by_index.get(&index)?,
-            None => self.latest?,
+        let mut key = match index.map(|index| self.by_index.get(&index)) {
+            Some(Some(&key)) => key,
+            // A new index with nothing but arguments is a server that counts deltas, not calls.
+            Some(None) if !id.is_empty() || !name.is_empty() => return None,
+            _ => self.latest?,
         };
         let current = draft.call(key)?;
         if !id.is_empty() && !current.id.is_empty() && id != current.id {

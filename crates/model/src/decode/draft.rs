@@ -20,7 +20,7 @@ pub(crate) struct Draft {
 }
 
 enum Piece {
-    Text { text: String, phase: Option<String> },
+    Text { text: String, extra: Option<Value> },
     Reasoning(Value),
     Call(Call),
 }
@@ -53,7 +53,7 @@ impl Draft {
             return;
         }
         self.grow(more.len());
-        if let Piece::Text { text, .. } = self.piece(key, || Piece::Text { text: String::new(), phase: None }) {
+        if let Piece::Text { text, .. } = self.piece(key, || Piece::Text { text: String::new(), extra: None }) {
             text.push_str(more);
             on_delta(Delta::Text(more));
         }
@@ -63,10 +63,10 @@ impl Draft {
         self.pieces.contains_key(&key)
     }
 
-    pub fn set_phase(&mut self, key: u64, name: &str) {
-        self.grow(name.len());
-        if let Some(Piece::Text { phase, .. }) = self.pieces.get_mut(&key) {
-            *phase = Some(name.to_owned());
+    pub fn set_text_extra(&mut self, key: u64, fields: Option<Value>) {
+        self.grow(fields.as_ref().map_or(0, |fields| fields.to_string().len()));
+        if let Some(Piece::Text { extra, .. }) = self.pieces.get_mut(&key) {
+            *extra = fields;
         }
     }
 
@@ -91,7 +91,8 @@ impl Draft {
     }
 
     pub fn set_call(&mut self, key: u64, call: Call) {
-        self.grow(PIECE_BYTES + call.id.len() + call.name.len() + call.arguments.len());
+        let extra = call.extra.as_ref().map_or(0, |fields| fields.to_string().len());
+        self.grow(PIECE_BYTES + extra + call.id.len() + call.name.len() + call.arguments.len());
         self.pieces.insert(key, Piece::Call(call));
     }
 
@@ -115,9 +116,9 @@ impl Draft {
         for (key, piece) in self.pieces {
             assistant.blocks.push(match piece {
                 Piece::Reasoning(data) => Block::Reasoning { data },
-                Piece::Text { text, phase } => {
+                Piece::Text { text, extra } => {
                     assistant.text.push_str(&text);
-                    Block::Text { chars: text.chars().count(), phase }
+                    Block::Text { chars: text.chars().count(), extra }
                 }
                 // An id that nothing followed.
                 Piece::Call(call) if call.name.is_empty() && call.arguments.is_empty() => continue,
@@ -135,7 +136,7 @@ impl Draft {
                 }
             });
         }
-        let is_plain = |block: &Block| matches!(block, Block::Text { phase: None, .. } | Block::Call { extra: None });
+        let is_plain = |block: &Block| matches!(block, Block::Text { extra: None, .. } | Block::Call { extra: None });
         if assistant.blocks.iter().all(is_plain) {
             assistant.blocks.clear();
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toprope_protocol::Usage;
 
 use super::{Call, Draft, Step, arguments, count, items, text};
@@ -110,26 +110,14 @@ fn whole_item(key: u64, item: &Value, draft: &mut Draft, on_delta: &mut dyn FnMu
                     draft.finish = Finish::Refusal;
                 }
             }
-            if let Some(phase) = item["phase"].as_str() {
-                draft.set_phase(key, phase);
-            }
+            draft.set_text_extra(key, pick(item, &["id", "phase"]));
         }
-        "reasoning" => {
-            let mut kept = json!({ "type": "reasoning", "summary": items(&item["summary"]) });
-            let (encrypted, plain) = (text(&item["encrypted_content"]), items(&item["content"]));
-            if !plain.is_empty() {
-                kept["content"] = plain.into();
+        // An item with only an id would be looked up on the server, which has stored nothing.
+        "reasoning" if !text(&item["encrypted_content"]).is_empty() || !items(&item["content"]).is_empty() => {
+            if let Some(mut kept) = pick(item, &["type", "id", "content", "encrypted_content"]) {
+                kept["summary"] = items(&item["summary"]).into();
+                draft.set_reasoning(key, kept);
             }
-            if !encrypted.is_empty() {
-                // With its id, the server would want the ids of the items that follow it too.
-                kept["encrypted_content"] = encrypted.into();
-            } else if plain.is_empty() {
-                // It would be looked up on the server, which has stored nothing.
-                return;
-            } else if let Some(id) = item["id"].as_str() {
-                kept["id"] = id.into();
-            }
-            draft.set_reasoning(key, kept);
         }
         _ => {}
     }
@@ -141,5 +129,12 @@ fn call(key: u64, item: &Value, draft: &mut Draft) {
         arguments = std::mem::take(&mut streamed.arguments);
     }
     let (id, name) = (text(&item["call_id"]).to_owned(), text(&item["name"]).to_owned());
-    draft.set_call(key, Call { id, name, arguments, extra: None });
+    draft.set_call(key, Call { id, name, arguments, extra: pick(item, &["id"]) });
+}
+
+/// An object of those of the fields that are set, if any is.
+fn pick(item: &Value, fields: &[&str]) -> Option<Value> {
+    let set = fields.iter().filter(|&&field| !item[field].is_null());
+    let picked: Map<_, _> = set.map(|&field| (field.to_owned(), item[field].clone())).collect();
+    (!picked.is_empty()).then(|| picked.into())
 }

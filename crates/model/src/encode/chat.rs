@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toprope_protocol::Effort;
 
-use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url, thinking_budget};
+use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url, thinking_budget, with};
 use crate::presets::Quirk;
 
 /// What Google documents for a call that none of its models signed.
@@ -64,18 +64,12 @@ impl Encoder for Chat {
         let (mut said, mut calls) = (String::new(), Vec::new());
         for part in parts {
             match part {
-                Part::Reasoning(fields) => {
-                    for (key, value) in fields.as_object().into_iter().flatten() {
-                        message[key] = value.clone();
-                    }
-                }
+                Part::Reasoning(fields) => message = with(message, Some(fields)),
                 Part::Text { text, .. } => said.push_str(&text),
                 Part::Call { id, name, arguments, extra } => {
                     let function = json!({ "name": name, "arguments": arguments.to_string() });
-                    let mut call = json!({ "id": id, "type": "function", "function": function });
-                    if let Some(extra) = extra {
-                        call["extra_content"] = extra.clone();
-                    } else if calls.is_empty() && quirks.contains(&Quirk::SignedCalls) {
+                    let mut call = with(json!({ "id": id, "type": "function", "function": function }), extra);
+                    if extra.is_none() && calls.is_empty() && quirks.contains(&Quirk::SignedCalls) {
                         call["extra_content"] = json!({ "google": { "thought_signature": UNSIGNED } });
                     }
                     calls.push(call);

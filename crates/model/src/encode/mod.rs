@@ -45,7 +45,7 @@ pub(crate) struct Outcome {
 /// A piece of a model's turn, ready to be sent.
 pub(crate) enum Part<'a> {
     Reasoning(&'a Value),
-    Text { text: String, phase: Option<&'a str> },
+    Text { text: String, extra: Option<&'a Value> },
     Call { id: &'a str, name: String, arguments: &'a Value, extra: Option<&'a Value> },
 }
 
@@ -90,6 +90,14 @@ fn merge(target: &mut Value, options: &Map<String, Value>) {
     }
 }
 
+/// Adds the fields that a provider sent with a piece, and wants back.
+fn with(mut target: Value, extra: Option<&Value>) -> Value {
+    if let Some(Value::Object(fields)) = extra {
+        merge(&mut target, fields);
+    }
+    target
+}
+
 /// A turn's pieces in the order of `blocks`, then whatever text and calls those do not place.
 pub(crate) fn parts<'a>(assistant: &'a Assistant, blocks: &'a [Block], ids: &'a [String]) -> Vec<Part<'a>> {
     let mut rest = assistant.text.chars();
@@ -98,15 +106,15 @@ pub(crate) fn parts<'a>(assistant: &'a Assistant, blocks: &'a [Block], ids: &'a 
         let (call, id) = calls.next()?;
         Some(Part::Call { id, name: tool_name(&call.name), arguments: &call.arguments, extra })
     };
-    let text = |text: String, phase| (!text.trim().is_empty()).then_some(Part::Text { text, phase });
+    let text = |text: String, extra| (!text.trim().is_empty()).then_some(Part::Text { text, extra });
     let last_text = blocks.iter().rposition(|block| matches!(block, Block::Text { .. }));
     let mut parts = Vec::new();
     for (at, block) in blocks.iter().enumerate() {
         parts.extend(match block {
             Block::Reasoning { data } => Some(Part::Reasoning(data)),
-            Block::Text { chars, phase } => {
+            Block::Text { chars, extra } => {
                 let count = if Some(at) == last_text { usize::MAX } else { *chars };
-                text(rest.by_ref().take(count).collect(), phase.as_deref())
+                text(rest.by_ref().take(count).collect(), extra.as_ref())
             }
             Block::Call { extra } => next_call(extra.as_ref()),
             Block::Unknown => None,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url};
+use super::{Content, Encoder, Outcome, Part, Setup, cache_key, data_url, with};
 use crate::presets::Quirk;
 
 pub(super) struct Responses;
@@ -51,16 +51,16 @@ impl Encoder for Responses {
     fn assistant(&self, parts: Vec<Part<'_>>, _: &[Quirk]) -> Vec<Value> {
         let item = |part| match part {
             Part::Reasoning(item) => item.clone(),
-            Part::Text { text, phase } => {
+            Part::Text { text, extra } => {
                 let content = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
-                let mut item = json!({ "type": "message", "role": "assistant", "content": content });
-                if let Some(phase) = phase {
-                    item["phase"] = phase.into();
-                }
-                item
+                with(
+                    json!({ "type": "message", "role": "assistant", "status": "completed", "content": content }),
+                    extra,
+                )
             }
-            Part::Call { id, name, arguments, .. } => {
-                json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
+            Part::Call { id, name, arguments, extra } => {
+                let arguments = arguments.to_string();
+                with(json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments }), extra)
             }
         };
         parts.into_iter().map(item).collect()

@@ -38,6 +38,7 @@ async fn two_calls_are_told_apart_however_they_are_marked() {
                 piece(one, y, f, b),
             ],
         ),
+        ("index for each delta", vec![piece(zero, x, f, ""), piece(one, None, None, a), piece(Some(2), y, f, b)]),
         ("name after id", vec![piece(zero, x, f, a), piece(zero, y, None, ""), piece(zero, None, f, b)]),
         ("opened empty", vec![piece(zero, x, f, "{}"), piece(zero, None, None, a), piece(one, y, f, b)]),
     ];
@@ -202,13 +203,12 @@ async fn anthropic_blocks_go_back_in_order() {
 #[tokio::test]
 async fn responses_items_go_back_in_order() {
     let content = json!([{ "type": "output_text", "text": "Hi", "annotations": [] }]);
-    let sent = [
+    let mut items = vec![
         json!({ "type": "reasoning", "summary": [], "encrypted_content": "secret" }),
-        json!({ "type": "message", "role": "assistant", "content": content, "phase": "commentary" }),
+        json!({ "type": "message", "role": "assistant", "status": "completed", "content": content, "phase": "commentary" }),
         json!({ "type": "function_call", "call_id": "c", "name": "f", "arguments": "{\"n\":1}" }),
+        json!({ "type": "reasoning", "summary": [] }),
     ];
-    let mut items = sent.to_vec();
-    items.push(json!({ "type": "reasoning", "summary": [] }));
     items.iter_mut().zip(0..).for_each(|(item, at)| item["id"] = format!("i{at}").into());
     let usage = json!({ "input_tokens": 50, "output_tokens": 5, "input_tokens_details": { "cached_tokens": 30, "cache_write_tokens": 4 } });
     let completed = json!({ "type": "response.completed", "response": { "output": items, "usage": usage } });
@@ -221,7 +221,7 @@ async fn responses_items_go_back_in_order() {
         let (reply, shown, body) =
             round_trip(OpenaiResponses, stream(events.into_iter().chain([completed.clone()]))).await;
         assert_eq!((reply.usage, shown.as_str()), (Usage::new(50, 5, 30, 4), "Hi"));
-        assert_eq!(body["input"].as_array().unwrap()[..3], sent);
+        assert_eq!(body["input"].as_array().unwrap()[..3], items[..3]);
     }
 }
 

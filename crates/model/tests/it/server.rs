@@ -19,6 +19,8 @@ pub struct Answer {
 
 pub enum Then {
     End,
+    /// Closes the connection in place of answering.
+    Vanish,
     Disconnect,
     Hang,
     Repeat(String),
@@ -129,13 +131,16 @@ async fn serve(mut socket: BufReader<TcpStream>, state: &Mutex<State>) -> std::i
             state.requests.push(Request { head, body: String::from_utf8(body).unwrap() });
             state.answers.pop_front().unwrap_or_else(|| answer(400, ""))
         };
+        if matches!(answer.then, Then::Vanish) {
+            return Ok(());
+        }
         let headers: String = answer.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let start = format!("HTTP/1.1 {} -\r\ntransfer-encoding: chunked\r\n{headers}\r\n", answer.status);
         let end = if matches!(answer.then, Then::End) { "0\r\n\r\n" } else { "" };
         socket.write_all(format!("{start}{}{end}", chunk(&answer.body)).as_bytes()).await?;
         match answer.then {
             Then::End | Then::Hang => {}
-            Then::Disconnect => return Ok(()),
+            Then::Disconnect | Then::Vanish => return Ok(()),
             Then::Repeat(text) => loop {
                 socket.write_all(chunk(&text).as_bytes()).await?;
                 tokio::time::sleep(Duration::from_millis(2)).await;

@@ -30,6 +30,15 @@ async fn models_share_one_connection() {
 }
 
 #[tokio::test]
+async fn only_a_reused_connection_that_was_closed_is_replaced() {
+    let vanish = || Answer { then: Then::Vanish, ..hello() };
+    let server = Server::start([vanish(), hello(), vanish(), hello()]).await;
+    let model = model(server.endpoint(OpenaiChat));
+    assert!(ask(&model).await.0.unwrap_err().retryable);
+    assert_eq!([ask(&model).await.1, ask(&model).await.1], ["Hello", "Hello"]);
+}
+
+#[tokio::test]
 async fn a_stream_that_ends_early_is_retryable() {
     for &format in WireFormat::ALL {
         for (tail, then) in
