@@ -1,0 +1,88 @@
+//! Protected and blocked paths.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::patterns::PathPatterns;
+use crate::request::PathFacts;
+use crate::rules::Rules;
+use crate::settings::Settings;
+
+const PROTECTED: &[&str] = &[
+    "toprope.json",
+    "toprope.jsonc",
+    "**/.toprope/",
+    "ax-code.json",
+    "ax-code.jsonc",
+    "**/.ax-code/",
+    "**/.git/config",
+    "**/.git/hooks/",
+    "**/.git/refs/",
+];
+
+const CACHE_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".venv"];
+
+/// Why a path is not the agent's to change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    /// It holds the agent's own limits, makes git run programs, or is in `isolation.protected`.
+    Protected,
+    /// It is in `blocked_paths`, or denied to `edit`.
+    Blocked,
+}
+
+/// Classifies changed paths. Cheap to clone and to send to another thread.
+#[derive(Debug, Clone)]
+pub struct Guards {
+    fixed: PathPatterns,
+    /// `isolation.protected`, inside the workspace and outside it.
+    inside: PathPatterns,
+    outside: PathPatterns,
+    blocked: PathPatterns,
+    rules: Arc<Rules>,
+}
+
+impl Guards {
+    pub(crate) fn new(settings: &Settings, rules: Arc<Rules>) -> Self {
+        // The closing `/` makes each cover what is below it.
+        let added = settings.protected.iter().map(|path| settings.path_pattern(path) + "/");
+        let (outside, inside): (Vec<_>, Vec<_>) = added.partition(|path| path.starts_with('/'));
+        Self {
+            fixed: PathPatterns::new(PROTECTED),
+            inside: PathPatterns::new(inside),
+            outside: PathPatterns::new(outside),
+            blocked: PathPatterns::new(&settings.blocked_paths),
+            rules,
+        }
+    }
+
+    /// The guard on a file, given relative to the workspace.
+    ///
+    /// Blocked paths do not apply in cache folders. Those known by name are left out here; a folder with a
+    /// `CACHEDIR.TAG` is the caller's to leave out.
+    pub fn guard_of(&self, relative: &Path) -> Option<Guard> {
+        let path = relative.to_string_lossy();
+        self.listed(&path, false).or_else(|| self.rules.denies_path("edit", &path).then_some(Guard::Blocked))
+    }
+
+    /// The guard on a path that a call names as a write.
+    pub(crate) fn on_write(&self, path: &PathFacts) -> Option<Guard> {
+        if path.own {
+            return Some(Guard::Protected);
+        }
+        let guards = path.forms().filter_map(|form| self.listed(form, path.folder));
+        guards.into_iter().find(|guard| *guard == Guard::Protected || !path.tagged_cache)
+    }
+
+    pub(crate) fn is_isolated(&self, path: &str, folder: bool) -> bool {
+        (if path.starts_with('/') { &self.outside } else { &self.inside }).covers(path, folder)
+    }
+
+    pub(crate) fn listed(&self, path: &str, folder: bool) -> Option<Guard> {
+        if self.fixed.covers(path, folder) || self.is_isolated(path, folder) {
+            return Some(Guard::Protected);
+        }
+        let exempt = path.starts_with('/') || path.split('/').any(|name| CACHE_FOLDERS.contains(&name));
+        (!exempt && self.blocked.covers(path, folder)).then_some(Guard::Blocked)
+    }
+}

@@ -1,0 +1,89 @@
+//! Lists of path patterns, such as `blocked_paths` and `lines_exempt_paths`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::wildcard;
+
+/// Path patterns, matched in any letter case. Cheap to clone.
+///
+/// `*`, `?`, `[a-z]` and `{a,b}` stay within one name, and `**` spans folders. A pattern with no `/` matches a file
+/// name at any depth; any other starts at the workspace and covers what is below it. A leading `!` makes an exception,
+/// and the last pattern that matches wins.
+#[derive(Debug, Clone, Default)]
+pub struct PathPatterns(Arc<[Pattern]>);
+
+#[derive(Debug)]
+struct Pattern {
+    exception: bool,
+    names: Vec<String>,
+    /// It has no `/`.
+    name_only: bool,
+}
+
+impl PathPatterns {
+    pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut parsed = Vec::new();
+        for pattern in patterns {
+            let pattern = pattern.as_ref().to_lowercase();
+            let body = pattern.strip_prefix('!').unwrap_or(&pattern);
+            parsed.extend(alternatives(body).iter().map(|body| Pattern {
+                exception: pattern.starts_with('!'),
+                names: names(body).map(str::to_owned).collect(),
+                name_only: !body.contains('/'),
+            }));
+        }
+        Self(parsed.into())
+    }
+
+    /// Whether a file's path, relative to the workspace, matches.
+    pub fn matches(&self, path: &Path) -> bool {
+        self.covers(&path.to_string_lossy(), false)
+    }
+
+    /// For a folder, `infra/**` also matches `infra` itself.
+    pub(crate) fn covers(&self, path: &str, folder: bool) -> bool {
+        let path = path.to_lowercase();
+        let path: Vec<&str> = names(&path).collect();
+        let last_match = self.0.iter().rev().find(|pattern| match (pattern.names.as_slice(), path.last()) {
+            ([], _) => false,
+            ([name], Some(last)) if pattern.name_only => wildcard::matches_name(name, last),
+            (names, _) => starts(names, &path, folder),
+        });
+        last_match.is_some_and(|pattern| !pattern.exception)
+    }
+}
+
+fn names(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|name| !matches!(*name, "" | "."))
+}
+
+/// Whether the pattern matches the path or a folder above it.
+fn starts(pattern: &[String], path: &[&str], folder: bool) -> bool {
+    match pattern {
+        [] => true,
+        [any] if any == "**" => folder || !path.is_empty(),
+        [any, rest @ ..] if any == "**" => {
+            (0..path.len()).filter_map(|skip| path.get(skip..)).any(|tail| starts(rest, tail, folder))
+        }
+        [first, rest @ ..] => path
+            .split_first()
+            .is_some_and(|(name, tail)| wildcard::matches_name(first, name) && starts(rest, tail, folder)),
+    }
+}
+
+/// Spells out `{a,b}`, innermost first. Past the limit a group becomes `*`, which matches no less.
+fn alternatives(pattern: &str) -> Vec<String> {
+    const MAX_ALTERNATIVES: usize = 1024;
+    let (mut open, mut done) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = open.pop() {
+        match pattern.split_once('}').and_then(|(head, after)| Some((head.rsplit_once('{')?, after))) {
+            Some(((before, group), after)) => {
+                let group = if done.len() < MAX_ALTERNATIVES { group } else { "*" };
+                open.extend(group.split(',').map(|choice| format!("{before}{choice}{after}")));
+            }
+            None => done.push(pattern),
+        }
+    }
+    done
+}
