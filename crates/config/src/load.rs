@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toprope_protocol::{Error, ErrorCode, Notice, NoticeCode, SandboxMode};
+use toprope_protocol::{Notice, NoticeCode};
 
 use crate::discover::{self, Stamps};
 use crate::document::Document;
 use crate::layer::{self, Layer};
-use crate::{Bundle, Config, Environment, Loaded, Source, auth, credentials, limits, rules, trust, variables};
+use crate::{
+    Bundle, Config, Environment, Loaded, Source, auth, credentials, fault, limits, rules, tighten, trust, variables,
+};
 
 /// Everything that a load depends on, apart from files.
 #[derive(Debug, Clone, Default)]
@@ -44,11 +46,11 @@ pub fn load(sources: &Sources) -> Loaded {
     let Sources { env, directory, .. } = sources;
     let mut stamps = Stamps::default();
     let found = discover::find(env, directory, &mut stamps);
-    let mut notices = Vec::new();
     // Whoever needs a key from a damaged store gets the error from `auth::key`.
     let stored_keys = auth::all(env).unwrap_or_default();
 
-    let overrides = sources.overrides.iter().map(|it| Document::of(Source::Override(it.name.clone()), it.value.clone()));
+    let overrides =
+        sources.overrides.iter().map(|it| Document::of(Source::Override(it.name.clone()), it.value.clone()));
     let mut build = |document: Document| Layer::trusted(document, sources, &mut stamps);
     let mut layers: Vec<Layer> =
         found.user.iter().map(|path| build(Document::read(Source::User(path.clone()), path))).collect();
@@ -57,33 +59,32 @@ pub fn load(sources: &Sources) -> Loaded {
     let (project, survey) = trust::project_layers(&found.project, &own, &mut stamps);
     layers.extend(project.into_iter().chain(above));
 
-    let merged = layer::merge(&layers);
+    let merged = layer::merge(layers.iter().map(|layer| &layer.value));
     let mut config = layer::typed(&merged);
     let rules = rules::collect(&mut layers, &config, &sources.host_permissions);
     let limits::Resolved { limits, origins: limit_origins } = limits::resolve(&merged);
 
-    let mut invalid_options = None;
-    for layer in &layers {
-        for fault in &layer.faults {
-            let notice = fault.notice(&layer.document);
-            if matches!(layer.document.source, Source::Override(_)) && fault.loses_a_value() {
-                invalid_options.get_or_insert(Error::new(ErrorCode::InvalidOptions, fault.describe(&layer.document), fault.advice()));
-            }
-            notices.push(notice);
-        }
-    }
-    notices.extend(survey.notice());
+    let invalid_options = layers
+        .iter()
+        .filter(|layer| matches!(layer.document.source, Source::Override(_)))
+        .find_map(|layer| fault::invalid_options(&layer.faults, &layer.document));
+    let mut notices: Vec<_> = layers.iter().flat_map(|layer| fault::notices(&layer.faults, &layer.document)).collect();
+    notices.extend(survey.notices());
     keep_distinct(&mut notices);
 
     let failed_closed = notices.iter().any(|notice| notice.code == NoticeCode::ConfigUnparsed);
     if failed_closed {
-        fail_closed(&mut config);
+        tighten::fail_closed(&mut config);
     }
     resolve_paths(&mut config, &layers, sources, &found.workspace);
     let (secret_values, hidden_vars) = credentials::collect(sources, &layers, &config, stored_keys);
     let trusted = survey.is_trusted();
+    let instructions_confined = match layer::source_of(&layers, &["instructions"]) {
+        Source::Project(_) => !trusted,
+        source => source == trust::request_source(),
+    };
     Loaded {
-        instructions_confined: !trusted && matches!(layer::source_of(&layers, &["instructions"]), Source::Project(_)),
+        instructions_confined,
         workspace: found.workspace,
         project_dirs: found.project_dirs,
         files: found.user.into_iter().chain(found.project).collect(),
@@ -107,14 +108,6 @@ pub fn load(sources: &Sources) -> Loaded {
 fn keep_distinct(notices: &mut Vec<Notice>) {
     let mut seen = HashSet::new();
     notices.retain(|notice| seen.insert((notice.code, notice.subject.clone())));
-}
-
-/// The lost guard may have been any of these.
-fn fail_closed(config: &mut Config) {
-    config.autonomous = false;
-    config.isolation.mode = SandboxMode::ReadOnly;
-    config.isolation.network = false;
-    config.isolation.writable.clear();
 }
 
 fn resolve_paths(config: &mut Config, layers: &[Layer], sources: &Sources, workspace: &Path) {

@@ -6,7 +6,7 @@ use toprope_protocol::{Error, Limits, Notice, NoticeCode, Rule, Secrets};
 
 use crate::discover::Stamps;
 use crate::layer::{self, Layer};
-use crate::limits::{self, Resolved};
+use crate::limits::{self, Origin};
 use crate::rules::{self, RuleLayer};
 use crate::{Config, Environment, LimitsReport, Row, Source, effective, tighten, trust};
 
@@ -86,21 +86,21 @@ impl Loaded {
     }
 
     /// This config, with whatever is stricter in `newer`: modes, rules, limits, steps and tools. The result has the
-    /// newer notices, and is not stale until the files change again.
+    /// newer notices, and is not stale until the files change again. The sources of values stay as they were.
     pub fn tightened_by(&self, newer: &Self) -> Self {
         let mut next = self.clone();
         tighten::guards(&mut next.config, &newer.config);
         tighten::tools(&mut next.config, &newer.config);
         next.rules = rules::tightened(&self.rules, &newer.rules);
-        let resolved = Resolved { limits: next.limits, origins: next.limit_origins };
-        Resolved { limits: next.limits, origins: next.limit_origins } =
-            resolved.tightened_by(&newer.limits, &newer.limit_origins);
+        next.limits = tighten::limits(&self.limits, &newer.limits);
+        next.limit_origins.extend(limits::differing(&self.limits, &next.limits).map(|key| (key, Origin::Reload)));
         next.trusted &= newer.trusted;
         next.failed_closed |= newer.failed_closed;
         tighten::add_missing(&mut next.secret_values, &newer.secret_values);
         tighten::add_missing(&mut next.hidden_vars, &newer.hidden_vars);
         // A repaired file does not lift read-only before the next run, so the reason stays too.
-        next.notices.retain(|old| old.code == NoticeCode::ConfigUnparsed && !newer.notices.iter().any(|n| n.is_same(old)));
+        next.notices
+            .retain(|old| old.code == NoticeCode::ConfigUnparsed && !newer.notices.iter().any(|n| n.is_same(old)));
         next.notices.extend(newer.notices.iter().cloned());
         next.stamps = newer.stamps.clone();
         next

@@ -59,6 +59,14 @@ impl<'a> Lock<'a> {
         write().map_err(|error| Error::writing(&path, error))?;
         Ok(result)
     }
+
+    pub fn remove(&self, name: &Path) -> Result<(), Error> {
+        let path = self.folder.join(name);
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::writing(&path, error)),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Puts a whole new file in a path's place. With no permissions given, only its owner can read it.

@@ -52,8 +52,14 @@ pub enum McpBridge {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum McpTransport<'a> {
     /// `command` is never empty.
-    Local { command: &'a [String], environment: &'a BTreeMap<String, String> },
-    Remote { url: &'a str, headers: &'a BTreeMap<String, String> },
+    Local {
+        command: &'a [String],
+        environment: &'a BTreeMap<String, String>,
+    },
+    Remote {
+        url: &'a str,
+        headers: &'a BTreeMap<String, String>,
+    },
 }
 
 impl McpServer {
@@ -179,7 +185,10 @@ pub enum SearchService {
 pub enum Bundle {
     /// Absolute, once loaded.
     File(PathBuf),
-    Url { url: String, token: Option<String> },
+    Url {
+        url: String,
+        token: Option<String>,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,0 +1,178 @@
+//! One file, variable or override, parsed but not yet checked.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseError;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde_json::{Map, Value};
+
+use crate::fault::{Fault, Problem};
+use crate::tree::Key;
+use crate::{Source, read_text};
+
+pub(crate) const MAX_BYTES: u64 = 1 << 20;
+const MAX_DEPTH: usize = 32;
+
+/// JSON with comments and trailing commas, and no other liberty: a missing comma may be a lost line.
+pub(crate) const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// A place in a text, counted from 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    fn at(text: &str, offset: usize) -> Self {
+        let before = text.get(..offset).unwrap_or(text);
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        Self { line: before.matches('\n').count() + 1, column }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Document {
+    pub source: Source,
+    text: Option<Arc<str>>,
+    /// Always an object; an empty one if the text could not be read.
+    pub value: Value,
+    pub faults: Vec<Fault>,
+}
+
+impl Document {
+    pub fn of(source: Source, value: Value) -> Self {
+        if !value.is_object() {
+            return Self::faulty(source, Fault::unreadable("config must be a JSON object", None));
+        }
+        Self { source, text: None, value, faults: Vec::new() }
+    }
+
+    pub fn faulty(source: Source, fault: Fault) -> Self {
+        Self { source, text: None, value: Map::new().into(), faults: vec![fault] }
+    }
+
+    pub fn read(source: Source, path: &Path) -> Self {
+        match read_text(path, MAX_BYTES) {
+            Ok(text) => Self::parse(source, &text),
+            Err(error) => Self::faulty(source, Fault::unreadable(error, None)),
+        }
+    }
+
+    pub fn parse(source: Source, text: &str) -> Self {
+        let mut reader = Reader { text, key: Key::new(), faults: Vec::new() };
+        match reader.document() {
+            Ok(value) => Self { source, text: Some(text.into()), value, faults: reader.faults },
+            Err(fault) => Self::faulty(source, fault),
+        }
+    }
+
+    /// Where a key is written. Positions are only needed for messages, so the text is parsed again for them.
+    pub fn locate(&self, key: &[String]) -> Option<Position> {
+        let text = self.text.as_deref()?;
+        let root = syntax_tree(text).ok()??;
+        let (mut node, mut start) = (&root, root.start());
+        for name in key {
+            let inner = match node {
+                ast::Value::Object(object) => {
+                    object.properties.iter().rfind(|it| it.name.as_str() == name).map(|it| (&it.value, it.start()))
+                }
+                ast::Value::Array(array) => {
+                    name.parse().ok().and_then(|index: usize| array.elements.get(index)).map(|it| (it, it.start()))
+                }
+                _ => None,
+            };
+            let Some(inner) = inner else { break };
+            (node, start) = inner;
+        }
+        Some(Position::at(text, start))
+    }
+}
+
+fn syntax_tree(text: &str) -> Result<Option<ast::Value<'_>>, ParseError> {
+    Ok(jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX)?.value)
+}
+
+/// Turns a syntax tree into a value, noting what a plain conversion would lose.
+struct Reader<'a> {
+    text: &'a str,
+    key: Key,
+    faults: Vec<Fault>,
+}
+
+impl Reader<'_> {
+    fn document(&mut self) -> Result<Value, Fault> {
+        match syntax_tree(self.text) {
+            Ok(None) => Ok(Map::new().into()),
+            Ok(Some(root @ ast::Value::Object(_))) => self.value(root),
+            Ok(Some(other)) => Err(self.unreadable("config must be a JSON object", other.start())),
+            Err(error) if self.text.contains('\0') => Err(self.unreadable(NOT_TEXT, error.range().start)),
+            Err(error) => Err(self.unreadable(error.kind(), error.range().start)),
+        }
+    }
+
+    fn value(&mut self, node: ast::Value) -> Result<Value, Fault> {
+        if self.key.len() > MAX_DEPTH {
+            return Err(self.unreadable(format_args!("it is nested more than {MAX_DEPTH} deep"), node.start()));
+        }
+        match node {
+            ast::Value::Object(object) => self.object(object),
+            ast::Value::Array(array) => {
+                array.elements.into_iter().enumerate().map(|(index, it)| self.under(&index.to_string(), it)).collect()
+            }
+            ast::Value::StringLit(string) => self.intact(&string.value, string.start()).map(Value::from),
+            ast::Value::NumberLit(number) => {
+                number.value.parse().map(Value::Number).map_err(|_| self.unreadable("a bad number", number.start()))
+            }
+            ast::Value::BooleanLit(boolean) => Ok(boolean.value.into()),
+            ast::Value::NullKeyword(_) => Ok(Value::Null),
+        }
+    }
+
+    fn object(&mut self, object: ast::Object) -> Result<Value, Fault> {
+        let mut map = Map::new();
+        for property in object.properties {
+            let name = self.intact(property.name.as_str(), property.start())?;
+            let value = self.under(&name, property.value)?;
+            if map.shift_remove(&name).is_some_and(|earlier| earlier != value) {
+                self.faults.push(Fault { key: crate::tree::child(&self.key, &name), problem: Problem::Repeated });
+            }
+            map.insert(name, value);
+        }
+        Ok(map.into())
+    }
+
+    fn under(&mut self, name: &str, node: ast::Value) -> Result<Value, Fault> {
+        self.key.push(name.to_owned());
+        let value = self.value(node);
+        self.key.pop();
+        value
+    }
+
+    /// A pattern that lost a letter in decoding would no longer match what it guards.
+    fn intact(&self, string: &str, offset: usize) -> Result<String, Fault> {
+        if string.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(self.unreadable(NOT_TEXT, offset));
+        }
+        Ok(string.to_owned())
+    }
+
+    fn unreadable(&self, cause: impl std::fmt::Display, offset: usize) -> Fault {
+        Fault::unreadable(cause, Some(Position::at(self.text, offset)))
+    }
+}
+
+const NOT_TEXT: &str = "its encoding is neither UTF-8 nor UTF-16 with a BOM";

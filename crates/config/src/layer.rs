@@ -1,0 +1,164 @@
+//! A checked layer, and how layers merge.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value, json};
+use toprope_protocol::SandboxMode;
+
+use crate::discover::Stamps;
+use crate::document::Document;
+use crate::fault::{Fault, Problem};
+use crate::substitute::Substitution;
+use crate::validate::validate;
+use crate::{Config, Sources, limits, tighten, tree};
+
+/// Where a value comes from. It is shown, and serialised, as a path or a name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Default,
+    User(PathBuf),
+    Project(PathBuf),
+    Variable(String),
+    /// The name of a flag or an SDK option.
+    Override(String),
+    /// Forced, because config that may hold a guard could not be read.
+    FailedClosed,
+}
+
+impl Source {
+    /// Whether a value saved to the project's file would have no effect.
+    pub fn outranks_files(&self) -> bool {
+        matches!(self, Self::Variable(_) | Self::Override(_) | Self::FailedClosed)
+    }
+
+    /// Where its relative paths start.
+    pub(crate) fn folder<'a>(&'a self, directory: &'a Path) -> &'a Path {
+        match self {
+            Self::User(file) | Self::Project(file) => file.parent().unwrap_or(directory),
+            _ => directory,
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.pad("default"),
+            Self::User(file) | Self::Project(file) => file.display().fmt(f),
+            Self::Variable(name) | Self::Override(name) => f.pad(name),
+            Self::FailedClosed => f.pad("config_unparsed"),
+        }
+    }
+}
+
+impl Serialize for Source {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Layer {
+    pub document: Document,
+    /// What counts of the document: a valid config.
+    pub value: Value,
+    pub faults: Vec<Fault>,
+    pub key_vars: Vec<String>,
+}
+
+impl Layer {
+    /// A layer in which everything counts.
+    pub fn trusted(document: Document, sources: &Sources, stamps: &mut Stamps) -> Self {
+        let mut value = document.value.clone();
+        let Substitution { mut faults, key_vars, .. } =
+            Substitution::apply(&mut value, &sources.env, document.source.folder(&sources.directory), stamps);
+        faults.extend(validate(&mut value));
+        Self { key_vars, ..Self::of_valid(document, value, faults) }
+    }
+
+    /// `faults` are those found after parsing.
+    pub fn of_valid(mut document: Document, mut value: Value, mut faults: Vec<Fault>) -> Self {
+        faults.splice(..0, document.faults.drain(..));
+        faults.extend(legacy_keys(&value));
+        // One action for everything must not replace a lower layer's `permission.mode`.
+        if let Some(action @ Value::String(_)) = value.get_mut("permission") {
+            *action = json!({ "*": action.take() });
+        }
+        fold_common_mcp_servers(&mut value);
+        Self { document, value, faults, key_vars: Vec::new() }
+    }
+}
+
+fn legacy_keys(value: &Value) -> Vec<Fault> {
+    let aliases = limits::SPECS.iter().filter_map(|spec| Some((spec.alias?, "autonomy", spec.key)));
+    aliases
+        .chain([("tools.platform", "tools", "builtin")])
+        .filter(|(alias, ..)| tree::get(value, alias.split('.')).is_some())
+        .map(|(alias, section, key)| Fault {
+            key: alias.split('.').map(str::to_owned).collect(),
+            problem: Problem::Legacy { preferred: format!("{section}.{key}") },
+        })
+        .collect()
+}
+
+/// Rewrites `mcpServers` as `mcp`, so that the two merge across layers.
+fn fold_common_mcp_servers(layer: &mut Value) {
+    let Some(Value::Object(servers)) = layer.as_object_mut().and_then(|it| it.shift_remove("mcpServers")) else {
+        return;
+    };
+    let convert = |common: &Value| -> Map<String, Value> {
+        let entry = |(name, value): (&String, &Value)| match name.as_str() {
+            "command" if value.is_string() => {
+                let args = common.get("args").and_then(Value::as_array).into_iter().flatten();
+                Some((name.clone(), [value].into_iter().chain(args).cloned().collect()))
+            }
+            "command" | "args" => None,
+            "env" => Some(("environment".to_owned(), value.clone())),
+            "disabled" => Some(("enabled".to_owned(), (*value == false).into())),
+            _ => Some((name.clone(), value.clone())),
+        };
+        tree::entries(common, &[]).filter_map(entry).collect()
+    };
+    for (name, common) in servers {
+        if tree::get(layer, ["mcp", &name]).is_none() {
+            tree::merge(layer, &json!({ "mcp": { name: convert(&common) } }));
+        }
+    }
+}
+
+/// Merges valid configs, given lowest first.
+pub(crate) fn merge<'a>(values: impl IntoIterator<Item = &'a Value>) -> Value {
+    let mut merged = Map::new().into();
+    values.into_iter().for_each(|value| tree::merge(&mut merged, value));
+    merged
+}
+
+/// A merged config with its defaults, and with each legacy key below its preferred one.
+pub(crate) fn typed(merged: &Value) -> Config {
+    let Ok(mut config) = Config::deserialize(merged) else {
+        // Valid configs merge into a valid one, which a property test holds to. Should that break, be strict.
+        let mut config = Config::default();
+        tighten::fail_closed(&mut config);
+        return config;
+    };
+    if tree::get(merged, ["isolation", "network"]).is_none() {
+        config.isolation.network = config.isolation.mode == SandboxMode::FullAccess;
+    }
+    config.tools.builtin = config.tools.builtin.or(config.tools.platform.take());
+    for provider in config.provider.values_mut() {
+        provider.protocol = provider.protocol.or(provider.npm.map(|package| package.protocol()));
+    }
+    config
+}
+
+/// The highest layer that sets a key, or that sets it through a shorter form such as `"super_long": true`.
+pub(crate) fn source_of(layers: &[Layer], key: &[impl AsRef<str>]) -> Source {
+    let sets = |layer: &&Layer| {
+        key.iter()
+            .try_fold(&layer.value, |at, name| if at.is_object() { at.get(name.as_ref()) } else { Some(at) })
+            .is_some()
+    };
+    layers.iter().rfind(sets).map_or(Source::Default, |layer| layer.document.source.clone())
+}

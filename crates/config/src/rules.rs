@@ -1,0 +1,110 @@
+//! Permission rules, which stay in their layers instead of merging.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toprope_protocol::{Action, BUILTIN_PERMISSIONS, Rule};
+
+use crate::fault::{self, Fault, Problem};
+use crate::layer::Layer;
+use crate::{Config, Permission, Rules, Source, tree};
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct RuleLayer {
+    source: Source,
+    /// In file order, by the agent that they are for. The general ones are for none.
+    rules: BTreeMap<Option<String>, Vec<Rule>>,
+}
+
+impl RuleLayer {
+    pub fn for_agent(&self, agent: &str) -> Vec<Rule> {
+        [None, Some(agent.to_owned())].iter().filter_map(|owner| self.rules.get(owner)).flatten().cloned().collect()
+    }
+
+    /// The rules that `keep` takes, given each with whether `others` have it from the same source.
+    fn select(&self, others: &[Self], keep: impl Fn(Action, bool) -> bool) -> Self {
+        let mut layer = self.clone();
+        for (owner, rules) in &mut layer.rules {
+            let twins = others.iter().filter(|it| it.source == self.source).filter_map(|it| it.rules.get(owner));
+            rules.retain(|rule| keep(rule.action, twins.clone().any(|twin| twin.contains(rule))));
+        }
+        layer.rules.retain(|_, rules| !rules.is_empty());
+        layer
+    }
+}
+
+/// Each layer's rules, highest first. A rule for a permission that no tool has is added to its layer's faults.
+pub(crate) fn collect(layers: &mut [Layer], config: &Config, host_permissions: &[String]) -> Vec<RuleLayer> {
+    let is_known = |name: &str| {
+        BUILTIN_PERMISSIONS.contains(&name)
+            || name.contains(['*', '?'])
+            || host_permissions.iter().any(|host| host == name)
+            || config.mcp.keys().any(|server| as_tool_name(name).starts_with(&(as_tool_name(server) + "_")))
+    };
+    let of_layer = |layer: &mut Layer| {
+        let mut rules = BTreeMap::new();
+        if let Some(Ok(general)) = layer.value.get("permission").map(Permission::deserialize) {
+            let key = tree::key(&["permission"]);
+            rules.insert(None, bind_slips(general.rules.list, &key, is_known, &mut layer.faults));
+        }
+        for (name, agent) in tree::entries(&layer.value, &["agent"]) {
+            if let Some(Ok(Rules { list })) = agent.get("permission").map(Rules::deserialize) {
+                let key = tree::key(&["agent", name, "permission"]);
+                rules.insert(Some(name.clone()), bind_slips(list, &key, is_known, &mut layer.faults));
+            }
+        }
+        rules.retain(|_, rules| !rules.is_empty());
+        RuleLayer { source: layer.document.source.clone(), rules }
+    };
+    layers.iter_mut().rev().map(of_layer).filter(|layer| !layer.rules.is_empty()).collect()
+}
+
+/// Providers allow few characters in a tool's name.
+fn as_tool_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+fn bind_slips(rules: Vec<Rule>, at: &[String], is_known: impl Fn(&str) -> bool, faults: &mut Vec<Fault>) -> Vec<Rule> {
+    let mut bound = Vec::new();
+    for group in rules.chunk_by(|a, b| a.permission == b.permission) {
+        bound.extend_from_slice(group);
+        let Some(name) = group.first().map(|rule| rule.permission.as_str()).filter(|name| !is_known(name)) else {
+            continue;
+        };
+        let before = bound.len();
+        for &meant in BUILTIN_PERMISSIONS.iter().filter(|meant| fault::is_slip(name, meant)) {
+            let denials = group.iter().filter(|rule| rule.action == Action::Deny);
+            bound.extend(denials.map(|rule| Rule { permission: meant.to_owned(), ..rule.clone() }));
+        }
+        let nearest = match name {
+            // Tools, which people take for permissions.
+            "write" | "apply_patch" => Some("edit"),
+            _ => fault::nearest(name, BUILTIN_PERMISSIONS.iter().copied()),
+        };
+        let binds_nearest = bound.len() > before;
+        faults.extend(nearest.map(|nearest| Fault {
+            key: tree::child(at, name),
+            problem: Problem::UnknownPermission { nearest, binds_nearest },
+        }));
+    }
+    bound
+}
+
+/// Layers under which no request gets a looser answer than under `old`, and what `new` forbids is forbidden.
+pub(crate) fn tightened(old: &[RuleLayer], new: &[RuleLayer]) -> Vec<RuleLayer> {
+    if old == new {
+        return old.to_vec();
+    }
+    let no_fresh_allows = |action, in_both| action != Action::Allow || in_both;
+    // An ask only beats an allow from above it, while a denial holds from any layer.
+    let fresh_asks = new.iter().map(|layer| layer.select(old, |action, in_both| action == Action::Ask && !in_both));
+    let kept = old.iter().map(|layer| layer.select(new, no_fresh_allows));
+    let added = new.iter().map(|layer| layer.select(old, no_fresh_allows));
+    let mut layers = Vec::new();
+    for layer in fresh_asks.chain(kept).chain(added) {
+        if !layer.rules.is_empty() && !layers.contains(&layer) {
+            layers.push(layer);
+        }
+    }
+    layers
+}

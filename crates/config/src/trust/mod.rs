@@ -1,0 +1,254 @@
+//! Trust: a cloned repository must not run code or take credentials by being opened.
+//!
+//! Until a project is trusted, only the parts of its files on an allow-list count. Trust is a fingerprint of the
+//! other parts, kept in the data folder, and it lapses when they change.
+
+mod filter;
+mod record;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+use toprope_protocol::{ErrorCode, Notice, NoticeCode};
+
+use crate::discover::Stamps;
+use crate::document::Document;
+use crate::fault::{self, Fault};
+use crate::layer::Layer;
+use crate::store::{self, Lock};
+use crate::substitute::has_reference;
+use crate::tree::{self, Key};
+use crate::validate::validate;
+use crate::{Error, Loaded, Override, Row, Source, Sources, auth, effective, load, variables};
+use filter::{Ceiling, Filter};
+pub(crate) use filter::{Own, parts};
+use record::{Mark, Record};
+
+const REQUEST: &str = "the request's config";
+
+/// How many ignored parts a message names. Its `detail` has them all.
+const MAX_NAMED: usize = 20;
+
+/// Each part is judged against the user's layers, which takes time.
+const MAX_PARTS: usize = 5_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Untrusted,
+    /// It was trusted, and has changed since.
+    Lapsed,
+    Trusted,
+    /// `TOPROPE_TRUST_PROJECT_CONFIG` trusts every project.
+    TrustedByVariable,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Status {
+    pub state: State,
+    /// The parts that count only with trust, as written but with secrets masked: what to show before asking.
+    pub parts: Vec<Row>,
+}
+
+pub fn status(loaded: &Loaded) -> Status {
+    let secrets = loaded.secrets();
+    let parts = loaded.survey.needing().map(|(file, key, value)| Row {
+        key: tree::dotted(key),
+        value: effective::masked(key, value, &secrets),
+        source: file.display().to_string(),
+    });
+    Status { state: loaded.survey.state, parts: parts.collect() }
+}
+
+/// Trusts the project's files as they were when loaded, so that a change made since is not vouched for.
+pub fn grant(loaded: &Loaded) -> Result<(), Error> {
+    Lock::take(&loaded.env)?.update(&Record::name(&loaded.workspace), |record| loaded.survey.vouch(record))
+}
+
+/// Takes trust back from the whole workspace, and with it the standing of values saved there.
+pub fn revoke(loaded: &Loaded) -> Result<(), Error> {
+    Lock::take(&loaded.env)?.remove(&Record::name(&loaded.workspace))
+}
+
+/// Checks config from a server's client, which counts as much as an untrusted project's and may loosen nothing,
+/// not even a default. Add the result to the end of [`Sources::overrides`].
+pub fn check_request(sources: &Sources, config: Value) -> Result<Override, toprope_protocol::Error> {
+    let draft = Draft::check(Document::of(request_source(), config));
+    let faults = [draft.document.faults.as_slice(), &draft.faults].concat();
+    if let Some(error) = fault::invalid_options(&faults, &draft.document) {
+        return Err(error);
+    }
+    let Loaded { workspace, layers, .. } = load(sources);
+    let keys = auth::all(&sources.env).unwrap_or_default();
+    let own = Own { sources, workspace: &workspace, below: &layers, above: &[], keys: &keys };
+    let filter = Filter::new(&own, &[], Ceiling::Everything);
+    let refused = draft.needing_trust(|key, value| filter.allows(key, value, &sources.directory));
+    if refused.is_empty() {
+        return Ok(Override { name: REQUEST.to_owned(), value: draft.valid });
+    }
+    Err(toprope_protocol::Error::new(
+        ErrorCode::InvalidOptions,
+        format!("{REQUEST} may only tighten the server's, so it cannot set {}.", listed(refused.iter())),
+        "Leave that out, or set it in the server's own config.",
+    ))
+}
+
+pub(crate) fn request_source() -> Source {
+    Source::Override(REQUEST.to_owned())
+}
+
+/// Notes that the user is saving `setting` into `file`.
+pub(crate) fn record_choice(lock: &Lock, loaded: &Loaded, file: &Path, setting: &Value) -> Result<(), Error> {
+    lock.update(&Record::name(&loaded.workspace), |record| {
+        // The choice may make more parts need trust, as a sandbox does to `isolation.writable`.
+        if loaded.survey.state == State::Trusted {
+            loaded.survey.vouch(record);
+        }
+        parts(setting).into_iter().for_each(|(key, value)| record.choose(file, Mark::of(&key, value)));
+    })
+}
+
+/// An untrusted document, checked without following its references.
+struct Draft {
+    document: Document,
+    valid: Value,
+    faults: Vec<Fault>,
+    with_references: Vec<Key>,
+}
+
+impl Draft {
+    fn check(mut document: Document) -> Self {
+        if parts(&document.value).len() > MAX_PARTS {
+            let fault = Fault::unreadable(format_args!("it has more than {MAX_PARTS} values"), None);
+            document = Document::faulty(document.source, fault);
+        }
+        let mut valid = document.value.clone();
+        let mut with_references = Vec::new();
+        for (key, _) in parts(&document.value).into_iter().filter(|(_, value)| has_reference(value)) {
+            tree::remove(&mut valid, &key);
+            with_references.push(key);
+        }
+        let faults = validate(&mut valid);
+        Self { document, valid, faults, with_references }
+    }
+
+    fn needing_trust(&self, counts: impl Fn(&[String], &Value) -> bool) -> Vec<Key> {
+        let refused = parts(&self.valid).into_iter().filter(|(key, value)| !counts(key, value)).map(|(key, _)| key);
+        refused.chain(self.with_references.iter().cloned()).collect()
+    }
+}
+
+/// What a load found out about the project's files.
+#[derive(Clone)]
+pub(crate) struct Survey {
+    state: State,
+    files: Vec<SurveyedFile>,
+}
+
+#[derive(Clone)]
+struct SurveyedFile {
+    path: PathBuf,
+    written: Value,
+    needing: Vec<Key>,
+}
+
+impl SurveyedFile {
+    fn needing(&self) -> impl Iterator<Item = (&Key, &Value)> {
+        self.needing.iter().filter_map(|key| Some((key, tree::get(&self.written, key)?)))
+    }
+
+    /// The marks of all its parts, and of those that need trust.
+    fn marks(&self) -> (Vec<Mark>, Vec<Mark>) {
+        let all = parts(&self.written).into_iter().map(|(key, value)| Mark::of(&key, value));
+        (all.collect(), self.needing().map(|(key, value)| Mark::of(key, value)).collect())
+    }
+
+    fn is_covered_by(&self, record: &Record) -> bool {
+        let (all, needing) = self.marks();
+        record.covers(&self.path, &all, &needing)
+    }
+}
+
+impl Survey {
+    pub fn is_trusted(&self) -> bool {
+        matches!(self.state, State::Trusted | State::TrustedByVariable)
+    }
+
+    pub fn nearest_file(&self) -> Option<&Path> {
+        self.files.last().map(|file| file.path.as_path())
+    }
+
+    fn needing(&self) -> impl Iterator<Item = (&Path, &Key, &Value)> {
+        self.files.iter().flat_map(|file| file.needing().map(|(key, value)| (file.path.as_path(), key, value)))
+    }
+
+    fn vouch(&self, record: &mut Record) {
+        record.granted = true;
+        for file in &self.files {
+            let (all, needing) = file.marks();
+            record.vouch(&file.path, all, needing);
+        }
+    }
+
+    pub fn notices(&self) -> impl Iterator<Item = Notice> {
+        let why = if self.state == State::Lapsed { "has changed since it was trusted" } else { "is not trusted" };
+        self.files.iter().filter(|file| !self.is_trusted() && !file.needing.is_empty()).map(move |file| {
+            let path = fault::printable(&file.path.display().to_string());
+            let message = format!("{path}: the project {why}, so this is ignored: {}.", listed(file.needing.iter()));
+            let hint = "Read the file, and run `toprope trust` in the project if it is safe.";
+            let keys = Value::from_iter(file.needing.iter().map(|key| tree::dotted(key)));
+            Notice::new(NoticeCode::ProjectConfigUntrusted, message, hint).about(path).with_detail("keys", keys)
+        })
+    }
+}
+
+fn listed<'a>(keys: impl ExactSizeIterator<Item = &'a Key>) -> String {
+    let more = if keys.len() > MAX_NAMED { format!(" and {} more", keys.len() - MAX_NAMED) } else { String::new() };
+    fault::printable(&Vec::from_iter(keys.take(MAX_NAMED).map(|key| format!("`{}`", tree::dotted(key)))).join(", "))
+        + &more
+}
+
+/// The layers of the project's files, whole if it is trusted and filtered if not.
+pub(crate) fn project_layers(paths: &[PathBuf], own: &Own, stamps: &mut Stamps) -> (Vec<Layer>, Survey) {
+    let (env, name) = (&own.sources.env, Record::name(own.workspace));
+    if let Some(folder) = env.data_dir() {
+        stamps.watch(&folder.join(&name));
+    }
+    // A damaged record vouches for nothing, and the notice says what that leaves out.
+    let record: Record = store::read(env, &name).unwrap_or_default();
+    let drafts: Vec<(&PathBuf, Draft)> =
+        paths.iter().map(|path| (path, Draft::check(Document::read(Source::Project(path.clone()), path)))).collect();
+
+    let mut chosen = Vec::new();
+    for (path, draft) in &drafts {
+        let own_parts = parts(&draft.valid).into_iter().filter(|(key, value)| record.is_chosen(path, key, value));
+        chosen.extend(own_parts.map(|(key, value)| tree::nested(&key, value.clone())));
+    }
+    let filter = Filter::new(own, &chosen, Ceiling::UsersValues);
+    let survey_file = |(path, draft): &(&PathBuf, Draft)| {
+        let folder = draft.document.source.folder(own.workspace);
+        let needing = draft.needing_trust(|key, it| record.is_chosen(path, key, it) || filter.allows(key, it, folder));
+        SurveyedFile { path: path.to_path_buf(), written: draft.document.value.clone(), needing }
+    };
+    let files: Vec<SurveyedFile> = drafts.iter().map(survey_file).collect();
+    let state = match record.granted {
+        _ if variables::trusts_projects(env) => State::TrustedByVariable,
+        true if files.iter().all(|file| file.is_covered_by(&record)) => State::Trusted,
+        true => State::Lapsed,
+        false => State::Untrusted,
+    };
+    let survey = Survey { state, files };
+
+    let layer = |((_, mut draft), file): ((_, Draft), &SurveyedFile)| {
+        if survey.is_trusted() {
+            return Layer::trusted(draft.document, own.sources, stamps);
+        }
+        for key in &file.needing {
+            tree::remove(&mut draft.valid, key);
+        }
+        Layer::of_valid(draft.document, draft.valid, draft.faults)
+    };
+    let layers = drafts.into_iter().zip(&survey.files).map(layer).collect();
+    (layers, survey)
+}
