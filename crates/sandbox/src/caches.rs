@@ -54,7 +54,7 @@ const KINDS: &[Kind] = &[
         signs: &[],
         reads_offline: false,
         treat: |path| match path {
-            // These tools fail unless they can write, and can make again what they keep.
+            // These tools fail unless they can write, and can make or fetch again what they keep.
             ["go-build" | "golangci-lint" | "ccache" | "sccache" | "zig" | "fontconfig" | "uv"] => Treat::Skip,
             _ => Treat::Link,
         },
@@ -79,8 +79,8 @@ const KINDS: &[Kind] = &[
         name: "npm",
         variable: "npm_config_cache",
         default: ".npm",
-        signs: &["npm", "npx", "package.json"],
-        reads_offline: true,
+        signs: &["npm", "npx"],
+        reads_offline: false,
         treat: |path| match path {
             ["_cacache" | "_npx"] | ["_cacache", "content-v2", ..] => Treat::Enter,
             ["_cacache", "index-v5", ..] => Treat::Copy,
@@ -95,18 +95,6 @@ const KINDS: &[Kind] = &[
         signs: &["pip", "pip3"],
         reads_offline: false,
         treat: |_| Treat::Enter,
-    },
-    Kind {
-        name: "uv",
-        variable: "UV_CACHE_DIR",
-        default: ".cache/uv",
-        signs: &["uv", "uvx", "uv.lock"],
-        reads_offline: false,
-        treat: |path| match path {
-            [bucket, _] if bucket.starts_with("archive-") => Treat::Link,
-            [bucket] if bucket.starts_with("environments-") || bucket.starts_with("builds-") => Treat::Skip,
-            _ => Treat::Copy,
-        },
     },
 ];
 

@@ -95,10 +95,9 @@ async fn attempt(backend: SandboxBackend, request: Request<'_>) -> Result<(Promi
             env: &Environment::default(),
             workdir: Path::new("/"),
             files: &[null.as_fd(); 3],
-            mark: None,
             restrictions: sandbox.restrictions(),
         };
-        program.start()?.wait().await
+        program.start(None)?.wait().await
     };
     match trial.await {
         Ok(Exit::Code(0)) => Ok((promise, sandbox)),

@@ -10,8 +10,8 @@
 //!   anything, and [`Shell::refusal`] explains a command that it stopped.
 //! - [`Shell::end_commands`] and [`Shell::close`] end what still runs. So does the host's death, however it dies.
 //!
-//! Spawning needs a tokio runtime with I/O and time enabled. The host must not ignore `SIGCHLD` or call
-//! `waitpid(-1)`; as process 1 it uses `reap_orphans`.
+//! Every folder that is passed in is an absolute path. Spawning needs a tokio runtime with I/O and time enabled.
+//! The host must not ignore `SIGCHLD` or call `waitpid(-1)`; as process 1 it uses `reap_orphans`.
 
 mod caches;
 mod confinement;

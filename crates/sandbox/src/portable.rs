@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_millis(50);
 #[derive(Debug)]
 pub(crate) enum Restrictions {}
 
-pub(crate) fn launch(program: &Program<'_>) -> io::Result<Pid> {
+pub(crate) fn launch(program: &Program<'_>, _: Option<Mark>) -> io::Result<Pid> {
     let ([name, arguments @ ..], [stdin, stdout, stderr], None) = (program.argv, program.files, program.restrictions)
     else {
         return Err(io::ErrorKind::Unsupported.into());

@@ -25,14 +25,13 @@ pub(crate) struct Program<'a> {
     pub workdir: &'a Path,
     /// Its descriptors, from 0 up. It inherits no others.
     pub files: &'a [BorrowedFd<'a>],
-    pub mark: Option<Mark>,
     pub restrictions: Option<&'a os::Restrictions>,
 }
 
 impl Program<'_> {
     /// Starts it in a session of its own, which has no terminal and hears no signal meant for the host's group.
-    pub fn start(&self) -> io::Result<Leader> {
-        let pid = os::launch(self).map_err(|error| self.explain(error))?;
+    pub fn start(&self, mark: Option<Mark>) -> io::Result<Leader> {
+        let pid = os::launch(self, mark).map_err(|error| self.explain(error))?;
         Ok(Leader { pid, exit: None, announcer: None })
     }
 

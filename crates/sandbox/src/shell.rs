@@ -149,7 +149,6 @@ impl Shell {
             env: &env,
             workdir: &command.workdir,
             files: &[null.as_fd(), writer.as_fd(), writer.as_fd()],
-            mark: None,
             restrictions: sandbox.and_then(Sandbox::restrictions),
         };
         Ok(Process { tree: self.0.forest.plant(Kind::Command, program)?, output })
@@ -174,8 +173,7 @@ impl Shell {
         };
         let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let files = [its_stdin.as_fd(), its_stdout.as_fd(), its_stderr.as_fd()];
-        let program =
-            Program { path: &path, argv: &argv, env: &env, workdir, files: &files, mark: None, restrictions: None };
+        let program = Program { path: &path, argv: &argv, env: &env, workdir, files: &files, restrictions: None };
         Ok(Child {
             tree: self.0.forest.plant(Kind::Program, program)?,
             stdin: Sender::from_owned_fd(stdin.into())?,

@@ -123,7 +123,7 @@ impl Forest {
         state.started += 1;
         state.commands_may_run |= kind == Kind::Command;
         let mark = Mark::new(self.session, state.started, kind);
-        let leader = Program { mark: Some(mark), ..program }.start()?;
+        let leader = program.start(Some(mark))?;
         state.groups.insert(leader.pid(), mark);
         if let Some(watcher) = &state.watcher {
             watcher.remember(leader.pid());

@@ -36,10 +36,9 @@ impl Watcher {
             env: &env,
             workdir: Path::new("/"),
             files: &[far_end.as_fd(), null.as_fd(), null.as_fd()],
-            mark: None,
             restrictions: None,
         }
-        .start()?;
+        .start(None)?;
         Ok(Self { leader, lifeline })
     }
 

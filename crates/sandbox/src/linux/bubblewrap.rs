@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::geteuid;
 use rustix::thread::CapabilitySet;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -72,6 +73,9 @@ pub(super) async fn start(request: Request<'_>) -> Result<(Holder, Restrictions)
     }
     // The holder gets the filter too, or a command could act through it.
     let (holder, inside) = hold(&find(request)?, request, &restrictions).await.map_err(|error| error.to_string())?;
+    if geteuid().is_root() {
+        restrictions.filters.push(seccomp::no_mounts().map_err(|error| error.to_string())?);
+    }
     let namespaces = namespaces(inside).map_err(|error| format!("its namespaces cannot be opened: {error}"))?;
     let entering =
         Restrictions { namespaces: Some(namespaces), capabilities: Some(ROOT_KEEPS), ruleset, ..restrictions };
@@ -83,6 +87,10 @@ fn arguments(layout: &Layout, bash: &Path) -> Vec<OsString> {
     let mut argv: Vec<OsString> = words("bwrap --info-fd 3 --unshare-pid --unshare-ipc --as-pid-1").collect();
     argv.extend((!layout.network).then(|| "--unshare-net".into()));
     argv.extend(words("--cap-drop ALL --ro-bind / / --dev /dev --proc /proc --chdir /"));
+    if geteuid().is_root() {
+        // Root needs no capability to write the kernel's settings, and some of those name programs to run.
+        argv.extend(words("--remount-ro /proc"));
+    }
     // Mounting on a path that is missing would leave a placeholder there.
     for (path, writable) in layout.rules().into_iter().filter(|(path, _)| path.exists()) {
         argv.extend([if writable { "--bind" } else { "--ro-bind" }.into(), path.into(), path.into()]);
@@ -100,10 +108,9 @@ async fn hold(bwrap: &Path, request: Request<'_>, restrictions: &Restrictions) -
         env: &Environment::default(),
         workdir: Path::new("/"),
         files: &[far_end.as_fd(); 4],
-        mark: None,
         restrictions: Some(restrictions),
     }
-    .start()?;
+    .start(None)?;
     drop(far_end);
     lifeline.set_nonblocking(true)?;
     let mut lifeline = tokio::net::UnixStream::from_std(lifeline)?;

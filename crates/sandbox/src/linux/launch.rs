@@ -16,6 +16,7 @@ use std::{io, ptr};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, waitpid};
 
 use crate::program::Program;
+use crate::tree::Mark;
 
 const STACK_BYTES: usize = 64 * 1024;
 const MAX_FILES: usize = 4;
@@ -23,6 +24,7 @@ const LAST_SIGNAL: c_int = 64;
 
 struct Job<'a> {
     program: &'a Program<'a>,
+    mark: Option<Mark>,
     path: CString,
     workdir: CString,
     argv: Vec<*const c_char>,
@@ -33,7 +35,7 @@ struct Job<'a> {
     errno: AtomicI32,
 }
 
-pub(crate) fn launch(program: &Program<'_>) -> io::Result<Pid> {
+pub(crate) fn launch(program: &Program<'_>, mark: Option<Mark>) -> io::Result<Pid> {
     let argv = program.argv.iter().map(|word| c_string(word)).collect::<io::Result<Vec<_>>>()?;
     let variables = program.env.iter().map(|(name, value)| c_string(&[&**name, &**value].join(OsStr::new("="))));
     let envp = variables.collect::<io::Result<Vec<_>>>()?;
@@ -42,6 +44,7 @@ pub(crate) fn launch(program: &Program<'_>) -> io::Result<Pid> {
     let [first_stack, second_stack] = stacks.each_mut().map(|stack| stack.as_mut_ptr_range().end.cast());
     let job = Job {
         program,
+        mark,
         path: c_string(program.path.as_os_str())?,
         workdir: c_string(program.workdir.as_os_str())?,
         argv: pointers(&argv),
@@ -135,7 +138,7 @@ impl Job<'_> {
     }
 
     fn try_execute(&self) -> io::Result<Infallible> {
-        if let Some(mark) = self.program.mark {
+        if let Some(mark) = self.mark {
             // It fails only under a hard limit, and the tree is then known by its group and its parents alone.
             let _ = setrlimit(Resource::Locks, Rlimit { current: Some(mark.0), ..getrlimit(Resource::Locks) });
         }

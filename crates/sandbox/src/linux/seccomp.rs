@@ -62,6 +62,11 @@ pub(super) fn no_truncation() -> Result<BpfProgram, BackendError> {
     refuse(calls, libc::EPERM)
 }
 
+/// A user namespace would let root mount the kernel's control files afresh, and it owns them.
+pub(super) fn no_mounts() -> Result<BpfProgram, BackendError> {
+    refuse(vec![(libc::SYS_mount, Vec::new()), (libc::SYS_fsopen, Vec::new())], libc::EPERM)
+}
+
 fn argument(index: u8, comparison: SeccompCmpOp, value: c_int) -> Result<SeccompCondition, BackendError> {
     SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value.unsigned_abs().into())
 }

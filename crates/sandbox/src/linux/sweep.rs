@@ -1,6 +1,6 @@
 //! Finds and ends the processes of a tree, wherever they went.
 //!
-//! A tree's mark is its soft limit on file locks, which the kernel has not enforced since 2.4. Unlike a process
+//! A tree's mark is its soft limit on file locks, which the kernel stopped enforcing during 2.4. Unlike a process
 //! group, a parent or a variable, it survives `setsid`, a double fork, `env -i` and a rewritten process title.
 #![allow(unsafe_code, reason = "rustix cannot read another process's limit without setting it")]
 

@@ -36,8 +36,9 @@ async fn nothing_outside_changes_on_any_kernel() {
 #[tokio::test]
 async fn no_capability_can_undo_it() {
     const CHOWN_DAC_OVERRIDE_FOWNER: u64 = 0b1011;
-    for backend in BACKENDS {
-        let lab = Lab::confined(backend).await;
+    for (backend, network) in BACKENDS.into_iter().flat_map(|backend| [(backend, false), (backend, true)]) {
+        let lab = Lab::new();
+        lab.confine(Confinement { network, ..lab.wish(backend) }).await;
         for line in lab.ok("sh -c \"grep -E '^Cap(Prm|Eff|Inh|Amb)' /proc/self/status\"").await.lines() {
             let held = u64::from_str_radix(line.split('\t').nth(1).unwrap(), 16).unwrap();
             assert_eq!(held & !CHOWN_DAC_OVERRIDE_FOWNER, 0, "{line}");
@@ -46,6 +47,10 @@ async fn no_capability_can_undo_it() {
         let remount = "mount --bind ../outside ../outside && mount -o remount,bind,rw ../outside && touch ../outside/a";
         lab.fails(&format!("unshare -m sh -c '{remount}'")).await;
         lab.fails(&format!("unshare -Urm sh -c '{remount}'")).await;
+        if backend == SandboxBackend::Bubblewrap {
+            let controls = "/proc/sys/kernel/core_pattern /proc/sys/vm /proc/sysrq-trigger /proc/irq /sys/kernel";
+            assert_eq!(lab.ok(&format!("find {controls} -type f -writable 2>/dev/null; true")).await, "");
+        }
         lab.fails("mknod null c 1 3").await;
         // The host's environment holds the keys that commands are not given.
         lab.fails(&format!("head -c 0 /proc/{}/environ", std::process::id())).await;

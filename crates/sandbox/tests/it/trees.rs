@@ -184,3 +184,21 @@ async fn reaping_orphans_leaves_other_threads_children_alone() {
     assert!(reaper.join().unwrap());
     assert_eq!(process.tree.wait().await.unwrap(), Exit::Code(3));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_sessions_share_a_runtime_and_end_only_their_own() {
+    let bystander = Lab::new();
+    bystander.ok(&format!("sleep {} &", bystander.nap)).await;
+    bystander.until_napping(1).await;
+    let mut sessions = tokio::task::JoinSet::new();
+    for backend in EVERY.into_iter().cycle().take(24) {
+        sessions.spawn(async move {
+            let lab = Lab::confined(backend).await;
+            assert_eq!(lab.ok(&format!("{}; echo {}", scatter(&lab.nap), lab.nap)).await.trim(), lab.nap);
+            lab.shell.close();
+            lab.until_napping(0).await;
+        });
+    }
+    sessions.join_all().await;
+    assert_eq!(napping(&bystander.nap), 1);
+}
