@@ -106,6 +106,13 @@ fn syntax_tree(text: &str) -> Result<Option<ast::Value<'_>>, ParseError> {
     Ok(jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX)?.value)
 }
 
+/// JSON has one kind of number, so `20.0` and `1e6` are whole numbers too.
+fn number(text: &str) -> Option<Value> {
+    let number: serde_json::Number = text.parse().ok()?;
+    let whole = number.as_f64().filter(|_| number.is_f64()).and_then(|float| float.to_string().parse::<u64>().ok());
+    Some(whole.map_or(Value::Number(number), Value::from))
+}
+
 /// Turns a syntax tree into a value, noting what a plain conversion would lose.
 struct Reader<'a> {
     text: &'a str,
@@ -134,9 +141,7 @@ impl Reader<'_> {
                 array.elements.into_iter().enumerate().map(|(index, it)| self.under(&index.to_string(), it)).collect()
             }
             ast::Value::StringLit(string) => self.intact(&string.value, string.start()).map(Value::from),
-            ast::Value::NumberLit(number) => {
-                number.value.parse().map(Value::Number).map_err(|_| self.unreadable("a bad number", number.start()))
-            }
+            ast::Value::NumberLit(it) => number(it.value).ok_or_else(|| self.unreadable("a bad number", it.start())),
             ast::Value::BooleanLit(boolean) => Ok(boolean.value.into()),
             ast::Value::NullKeyword(_) => Ok(Value::Null),
         }

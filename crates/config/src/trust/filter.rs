@@ -58,12 +58,16 @@ impl<'a> Filter<'a> {
     /// Whether a valid part with no reference in it counts. Its relative paths start at `folder`.
     pub fn allows(&self, key: &[String], value: &Value, folder: &Path) -> bool {
         let items = || value.as_array().into_iter().flatten();
+        let is_empty_object = value.as_object().is_some_and(Map::is_empty);
         let names = tree::names(key);
         match names.as_slice() {
             ["adjudicator" | "websearch" | "telemetry" | "bundle"] => false,
-            ["super_long"] => !self.bounds_super_long() || self.keeps_guards(key, value),
+            ["super_long"] if !self.bounds_super_long() => true,
+            // Over another project file's `false`, an empty object means the longest duration.
+            ["super_long"] if is_empty_object => self.keeps_guards(key, &true.into()),
+            ["super_long"] => self.keeps_guards(key, value),
             // It merges into nothing, or names an agent.
-            _ if value.as_object().is_some_and(Map::is_empty) => true,
+            _ if is_empty_object => true,
             ["$schema"] | ["routing", "disable"] | ["question", "wait_seconds"] => true,
             ["agent", _, "prompt" | "description" | "mode" | "effort"] => true,
             ["tools", "builtin" | "platform"] => self.ceiling == Ceiling::UsersValues || self.keeps_guards(key, value),
@@ -79,6 +83,8 @@ impl<'a> Filter<'a> {
             | ["experimental", "permission_idle_once", "enabled" | "permissions" | "timeout_ms"] => {
                 self.keeps_guards(key, value)
             }
+            // Unsetting the user's key could uncover an alias or a profile that was harmless below it.
+            names if is_budget(names) && value.is_null() => tree::get(&self.below, key).is_none(),
             names if is_budget(names) => self.keeps_budgets(key, value),
             _ => false,
         }

@@ -1,0 +1,73 @@
+use serde_json::json;
+use toprope_config::trust;
+use toprope_protocol::SandboxMode;
+
+use crate::{Place, codes, rules};
+
+#[test]
+fn any_file_that_a_load_depends_on_makes_it_stale() {
+    let place = Place::new();
+    let changes: [&dyn Fn(); 6] = [
+        &|| drop(place.put("ax-code.json", "{}")),
+        &|| drop(place.put("toprope.jsonc", "{}")),
+        &|| std::fs::remove_file(place.directory.join("toprope.jsonc")).unwrap(),
+        &|| drop(place.put(place.user_file(), r#"{"model": "{file:name}"}"#)),
+        &|| drop(place.put(place.user_file().with_file_name("name"), "a/b")),
+        &|| trust::grant(&place.load()).unwrap(),
+    ];
+    for (index, change) in changes.iter().enumerate() {
+        let loaded = place.load();
+        assert!(!loaded.is_stale());
+        change();
+        assert!(loaded.is_stale(), "change {index}");
+    }
+}
+
+#[test]
+fn a_reload_takes_what_is_stricter_and_nothing_else() {
+    let place = Place::new();
+    let strict = json!({
+        "autonomous": false,
+        "isolation": { "mode": "workspace-write", "writable": ["out"] },
+        "autonomy": { "budget": { "tokens": 9, "continuations": 1 }, "never_auto_approve": ["x"] },
+        "agent": { "build": { "steps": 3 } },
+        "tools": { "builtin": ["read"] },
+    });
+    let strict = place.user(strict).load();
+    let loose = place.user(json!({ "autonomy": { "profile": "goal" } })).load();
+    for next in [strict.tightened_by(&loose), loose.tightened_by(&strict)] {
+        let (config, wanted) = (&next.config, &strict.config);
+        assert_eq!((config.autonomous, &config.isolation, &config.tools), (false, &wanted.isolation, &wanted.tools));
+        assert_eq!((&config.agent, &config.autonomy.never_auto_approve), (&wanted.agent, &vec!["x".to_owned()]));
+        assert_eq!(next.limits, strict.limits);
+    }
+    assert!(!strict.tightened_by(&loose).is_stale());
+}
+
+#[test]
+fn a_reload_adds_denials_and_asks_but_no_allows() {
+    let place = Place::new();
+    let bash = |rules| place.user(json!({ "permission": { "bash": rules } })).load();
+    let old = bash(json!({ "*": "deny", "git *": "allow", "ls": "allow" }));
+    assert_eq!(rules(&old.tightened_by(&place.load()), "build"), rules(&old, "build"));
+    let new = bash(json!({ "git *": "allow", "rm *": "allow", "git push": "ask", "git tag": "deny" }));
+    let next = old.tightened_by(&new);
+    assert_eq!(
+        rules(&next, "build"),
+        [
+            "ask bash(git push)",
+            "deny bash(*), allow bash(git *)",
+            "allow bash(git *), ask bash(git push), deny bash(git tag)"
+        ]
+    );
+    assert_eq!(rules(&next.tightened_by(&new), "build"), rules(&next, "build"));
+}
+
+#[test]
+fn a_file_that_breaks_during_a_run_closes_it_for_good() {
+    let place = Place::new();
+    let healthy = place.load();
+    place.put("toprope.json", "{");
+    let next = healthy.tightened_by(&place.load()).tightened_by(&place.project(json!({})).load());
+    assert_eq!((next.config.isolation.mode, codes(&next)), (SandboxMode::ReadOnly, vec!["config_unparsed"]));
+}
