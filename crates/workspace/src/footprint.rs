@@ -28,7 +28,10 @@ pub struct Footprint {
 impl Footprint {
     /// Whether there is nothing to journal.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.head_moved_to.is_none() && self.by_products.is_empty() && self.outside.is_empty()
+        self.changes.is_empty()
+            && self.head_moved_to.is_none()
+            && self.by_products.is_empty()
+            && self.outside.is_empty()
     }
 
     pub(crate) fn head_after(&self) -> &Head {
@@ -100,7 +103,7 @@ impl State {
 
 /// The BLAKE3 hash that names content in the store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Hash(blake3::Hash);
+pub(crate) struct Hash(pub blake3::Hash);
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {

@@ -1,0 +1,83 @@
+//! A log from which another process can rebuild the index as it was when a call began.
+//!
+//! It is not synced: it outlives a killed process, as the files that it describes do, but not a power cut.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::children;
+use crate::follow::Past;
+use crate::footprint::{Head, Name};
+use crate::ledger::OpenCall;
+use crate::store::{Shelves, temporary_in};
+use crate::tree::{Entry, Seal};
+
+const LOGS: &str = "open";
+
+#[derive(Serialize, Deserialize)]
+pub enum Record {
+    Past(Past),
+    Entry(Name, Option<Entry>),
+    Sealed(Name, Seal),
+    Head(Name, Head),
+    Begin(OpenCall),
+}
+
+/// It holds no descriptor, since a host may have a thousand.
+pub struct Log(PathBuf);
+
+impl Log {
+    pub fn create(shelves: &Shelves, records: impl Iterator<Item = Record>) -> io::Result<Self> {
+        let file = temporary_in(&shelves.session.join(LOGS))?;
+        write(file.as_file(), records)?;
+        let path = file.path().with_extension(&shelves.folder_key);
+        file.persist(&path)?;
+        Ok(Self(path))
+    }
+
+    pub fn append(&self, records: Vec<Record>) -> io::Result<()> {
+        write(&File::options().append(true).open(&self.0)?, records.into_iter())
+    }
+
+    pub fn delete(self) {
+        // One that stays is deleted with its session.
+        let _ = fs::remove_file(self.0);
+    }
+}
+
+fn write(file: &File, records: impl Iterator<Item = Record>) -> io::Result<()> {
+    let mut file = BufWriter::new(file);
+    for record in records {
+        serde_json::to_writer(&mut file, &record)?;
+        file.write_all(b"\n")?;
+    }
+    file.flush()
+}
+
+/// The records up to the latest beginning of this call, which is the last of them.
+pub fn until_call(shelves: &Shelves, call_id: &str) -> Option<impl Iterator<Item = Record> + use<>> {
+    let mut logs: Vec<_> = children(&shelves.session.join(LOGS))
+        .filter(|log| log.extension().is_some_and(|key| *key == *shelves.folder_key))
+        .collect();
+    logs.sort_by_cached_key(|log| log.metadata().and_then(|meta| meta.modified()).ok());
+    logs.iter().rev().find_map(|log| {
+        let begins =
+            read(log)?.enumerate().filter(|(_, record)| matches!(record, Record::Begin(call) if call.id == call_id));
+        let (last, _) = begins.last()?;
+        Some(read(log)?.take(last + 1))
+    })
+}
+
+/// A kill can cut the last line short.
+fn read(log: &Path) -> Option<impl Iterator<Item = Record> + use<>> {
+    Some(BufReader::new(File::open(log).ok()?).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()))
+}
+
+/// The keys of the folders whose baselines a recovery of this session would need.
+pub fn folder_keys(session_shelf: &Path) -> Vec<OsString> {
+    children(&session_shelf.join(LOGS)).filter_map(|log| Some(log.extension()?.to_owned())).collect()
+}

@@ -1,0 +1,290 @@
+//! Whose each difference is, and what becomes of it.
+
+mod charge;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+use crate::crash::{self, Log, Record};
+use crate::follow::{Heads, Past};
+use crate::footprint::{Change, Name};
+use crate::gaps::Gap;
+use crate::tree::Tree;
+use crate::{Call, Measurement, Options, Writer, disk, guard};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OpenCall {
+    pub id: String,
+    writer: Writer,
+    background: bool,
+    /// With their folders.
+    named: Vec<Name>,
+    /// Named paths that are not measured, with their stamps.
+    outside: Vec<(Name, Option<u64>)>,
+}
+
+impl OpenCall {
+    fn names(&self, path: &Path) -> bool {
+        self.named.binary_search_by(|named| (**named).cmp(path)).is_ok()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    Agent(Writer),
+    Person,
+    /// A call that is still in flight will answer for it.
+    Later,
+}
+
+pub struct Ledger {
+    pub tree: Tree,
+    open: Vec<OpenCall>,
+    past: Past,
+    /// As at the last measurement.
+    heads: Heads,
+    /// Made at the first call, so that a run which only reads leaves nothing in the store.
+    log: Option<Log>,
+    unlogged: Vec<Record>,
+    /// Sealed folders that no footprint has listed yet.
+    unlisted: BTreeSet<Name>,
+}
+
+impl Ledger {
+    fn new(tree: Tree) -> Self {
+        Self {
+            tree,
+            open: Vec::new(),
+            past: Past::default(),
+            heads: Heads::new(),
+            log: None,
+            unlogged: Vec::new(),
+            unlisted: BTreeSet::new(),
+        }
+    }
+
+    pub fn start(options: &Options, cancelled: &Arc<AtomicBool>) -> Self {
+        let started = disk::now().as_secs();
+        let mut ledger = Self::new(Tree::new(options));
+        ledger.tree.take_baseline(&options.watcher, cancelled.clone());
+        if !cancelled.load(Ordering::Relaxed) {
+            ledger.heads = ledger.read_heads();
+            ledger.past = Past::take(&mut ledger.tree, &ledger.heads, started);
+        }
+        ledger
+    }
+
+    /// The ledger of a process that died, as it was when this call began.
+    pub fn replay(options: &Options, call_id: &str) -> Option<Self> {
+        let mut ledger = Self::new(Tree::new(options));
+        for record in crash::until_call(&ledger.tree.shelves, call_id)? {
+            match record {
+                Record::Past(past) => ledger.past = past,
+                Record::Entry(path, entry) => ledger.tree.set(&path, entry),
+                Record::Sealed(path, seal) => ledger.tree.reseal(path, seal),
+                Record::Head(folder, head) => drop(ledger.heads.insert(folder, head)),
+                Record::Begin(call) => ledger.open = vec![call],
+            }
+        }
+        ledger.tree.named = ledger.open.iter().flat_map(|call| call.named.clone()).collect();
+        Some(ledger)
+    }
+
+    pub fn begin(&mut self, call: Call<'_>) -> Measurement {
+        let mut measurement =
+            self.between_calls(if call.background { Owner::Agent(Writer::Command) } else { Owner::Person });
+        let (mut named, mut outside) = (BTreeSet::<Name>::new(), Vec::new());
+        for absolute in call.named.iter().flat_map(|path| self.places(path)).collect::<BTreeSet<_>>() {
+            match self.tree.relative(&absolute) {
+                Some(path) => named.extend(path.ancestors().filter(|path| path.parent().is_some()).map(Name::from)),
+                None => outside.push((absolute.as_path().into(), disk::stamp(&absolute))),
+            }
+        }
+        let named: Vec<_> = named.into_iter().collect();
+        self.tree.save_named(&named);
+        for path in &named {
+            let entry = self.tree.pending.get(path).copied().unwrap_or_else(|| self.tree.entries.get(path).copied());
+            self.unlogged.push(Record::Entry(path.clone(), entry));
+        }
+        let call =
+            OpenCall { id: call.id.to_owned(), writer: call.writer, background: call.background, named, outside };
+        self.open.retain(|open| open.id != call.id);
+        self.open.push(call.clone());
+        self.write_log(call);
+        measurement.notices.extend(self.tree.gaps.take());
+        measurement
+    }
+
+    /// A write to a link's path may replace the link, or go through it. The second is last.
+    fn places(&self, path: &Path) -> [PathBuf; 2] {
+        let path = self.tree.root.join(path);
+        let itself = match path.parent().zip(path.file_name()) {
+            Some((folder, name)) => disk::resolve(folder).join(name),
+            None => disk::resolve(&path),
+        };
+        let target =
+            itself.read_link().ok().zip(itself.parent()).map(|(target, folder)| disk::resolve(&folder.join(target)));
+        [itself.clone(), target.unwrap_or(itself)]
+    }
+
+    pub fn catch_up(&mut self) -> Measurement {
+        let mut measurement = self.between_calls(Owner::Agent(Writer::Command));
+        measurement.notices.extend(self.tree.gaps.take());
+        measurement
+    }
+
+    fn between_calls(&mut self, owner: Owner) -> Measurement {
+        self.tree.look();
+        if self.open.is_empty() { self.settle(owner, |_| owner) } else { Measurement::default() }
+    }
+
+    pub fn finish(&mut self, call_id: &str) -> Measurement {
+        let Some(at) = self.open.iter().position(|call| call.id == call_id) else { return Measurement::default() };
+        let call = self.open.remove(at);
+        let others = self.open.clone();
+        let rest = match call.writer {
+            Writer::FileTool if others.iter().any(|other| other.writer == Writer::Command) => Owner::Later,
+            Writer::FileTool if !call.background => Owner::Person,
+            _ => Owner::Agent(Writer::Command),
+        };
+        self.tree.look();
+        let mut measurement = self.settle(rest, |path| {
+            if call.names(path) {
+                Owner::Agent(call.writer)
+            } else if others.iter().any(|other| other.names(path)) {
+                Owner::Later
+            } else {
+                rest
+            }
+        });
+        let changed = call.outside.into_iter().filter(|(path, stamp)| disk::stamp(path) != *stamp);
+        measurement.footprint.outside.extend(changed.map(|(path, _)| path));
+        self.tree.named = others.into_iter().flat_map(|call| call.named).collect();
+        measurement.notices.extend(self.tree.gaps.take());
+        measurement
+    }
+
+    /// A save made on top of a call's own change is not exempt, or it would carry that change past the guard.
+    pub fn exempt<T>(&mut self, path: &Path, save: impl FnOnce() -> T) -> T {
+        self.tree.look();
+        let (result, earlier) = (save(), self.tree.pending.keys().cloned().collect::<BTreeSet<_>>());
+        self.tree.look();
+        let mut places = vec![self.tree.root.join(path)];
+        places.extend(self.places(path));
+        let places = places.iter().flat_map(|place| [Some(place.as_path()), self.tree.relative(place)]).flatten();
+        let saved: Vec<Name> =
+            places.flat_map(Path::ancestors).filter(|path| !earlier.contains(*path)).map(Name::from).collect();
+        saved.iter().for_each(|path| self.answer_for(path));
+        result
+    }
+
+    /// Answers for the pending differences. `rest` owns what has no path, such as a move of HEAD.
+    fn settle(&mut self, rest: Owner, owner: impl Fn(&Path) -> Owner) -> Measurement {
+        let mut measurement = Measurement::default();
+        let is_agents = |path: &Path| matches!(owner(path), Owner::Agent(_));
+        // Git's config comes first, since a broken one would make git fail below.
+        self.guard(|path| path.is_absolute() && is_agents(path), &mut measurement);
+        let heads = if rest == Owner::Later { self.heads.clone() } else { self.read_heads() };
+        let changed: BTreeSet<_> = self.differences(is_agents).into_iter().map(|change| change.path).collect();
+        let followers = if changed.is_empty() {
+            BTreeSet::new()
+        } else {
+            self.past.followers(&mut self.tree, &self.heads, &heads, |path| changed.contains(path))
+        };
+        self.guard(|path| path.is_relative() && is_agents(path) && !followers.contains(path), &mut measurement);
+        self.charge(&owner, &followers, &mut measurement);
+        let answered: Vec<_> = self.tree.pending.keys().filter(|path| owner(path) != Owner::Later).cloned().collect();
+        answered.iter().for_each(|path| self.answer_for(path));
+
+        let root_head = |heads: &Heads| heads.get(Path::new("")).cloned().unwrap_or_default();
+        let (footprint, moved_by_agent) = (&mut measurement.footprint, matches!(rest, Owner::Agent(_)));
+        footprint.head = root_head(if moved_by_agent { &self.heads } else { &heads });
+        footprint.head_moved_to = Some(root_head(&heads)).filter(|head| *head != footprint.head);
+        let moved = heads.iter().filter(|(folder, head)| self.heads.get(*folder) != Some(head));
+        self.unlogged.extend(moved.map(|(folder, head)| Record::Head(folder.clone(), head.clone())));
+        self.heads = heads;
+        for (path, seal) in self.tree.newly_sealed.drain(..) {
+            self.unlisted.insert(path.clone());
+            self.unlogged.push(Record::Sealed(path, seal));
+        }
+        if moved_by_agent {
+            footprint.by_products.extend(std::mem::take(&mut self.unlisted));
+            footprint.by_products.append(&mut self.tree.git_dirs_changed);
+        } else if rest == Owner::Person {
+            self.tree.git_dirs_changed.clear();
+        }
+        measurement
+    }
+
+    /// The pending differences, among these paths, that have not cancelled out.
+    fn differences(&self, among: impl Fn(&Path) -> bool) -> Vec<Change> {
+        let changes = self.tree.pending.iter().filter(|(path, _)| among(path)).map(|(path, before)| Change {
+            path: path.clone(),
+            before: before.map(|entry| entry.state),
+            after: self.tree.entries.get(path).map(|entry| entry.state),
+        });
+        changes.filter(|change| change.before != change.after).collect()
+    }
+
+    fn guard(&mut self, among: impl Fn(&Path) -> bool, measurement: &mut Measurement) {
+        if self.tree.rules.guard {
+            let changes =
+                self.differences(among).into_iter().filter(|change| guard::protects(&self.tree, change)).collect();
+            if guard::put_back(&self.tree, changes, measurement) {
+                self.tree.look();
+            }
+        }
+    }
+
+    fn answer_for(&mut self, path: &Name) {
+        let Some(before) = self.tree.pending.remove(path) else { return };
+        let after = self.tree.entries.get(path).copied();
+        if path.is_absolute() || before.iter().chain(&after).any(|entry| entry.matters()) {
+            self.unlogged.push(Record::Entry(path.clone(), after));
+        }
+    }
+
+    fn read_heads(&mut self) -> Heads {
+        let Tree { repos, git, gaps, .. } = &mut self.tree;
+        let heads = repos.iter_mut().filter_map(|(folder, repo)| {
+            let head = repo.head(git).inspect_err(|error| gaps.note(Gap::Git, error));
+            Some((folder.clone(), head.ok().or_else(|| self.heads.get(folder).cloned())?))
+        });
+        heads.collect()
+    }
+
+    fn write_log(&mut self, call: OpenCall) {
+        let mut records = std::mem::take(&mut self.unlogged);
+        records.push(Record::Begin(call));
+        let written = match &self.log {
+            Some(log) => log.append(records),
+            None => Log::create(&self.tree.shelves, self.snapshot()).map(|log| self.log = Some(log)),
+        };
+        if let Err(error) = written {
+            self.tree.gaps.note(Gap::Store, error.kind());
+            // A log with a hole would rebuild a wrong index. The next call starts a new one.
+            self.log.take().into_iter().for_each(Log::delete);
+        }
+    }
+
+    fn snapshot(&self) -> impl Iterator<Item = Record> {
+        let entries = self.tree.entries.iter().map(|(path, entry)| Record::Entry(path.clone(), Some(*entry)));
+        std::iter::once(Record::Past(self.past.clone()))
+            .chain(entries)
+            .chain(self.tree.pending.iter().map(|(path, entry)| Record::Entry(path.clone(), *entry)))
+            .chain(self.tree.sealed().map(|(path, seal)| Record::Sealed(path.clone(), seal)))
+            .chain(self.heads.iter().map(|(folder, head)| Record::Head(folder.clone(), head.clone())))
+            .chain(self.open.iter().cloned().map(Record::Begin))
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        // A call that never finished can still be recovered.
+        self.log.take().filter(|_| self.open.is_empty()).into_iter().for_each(Log::delete);
+    }
+}

@@ -1,0 +1,160 @@
+//! A run's handle on its workspace.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+use toprope_protocol::{Notice, NoticeCode};
+
+use crate::footprint::display;
+use crate::ledger::Ledger;
+use crate::presence::Presence;
+use crate::store::Shelves;
+use crate::{Call, Charge, Measurement, Options, Rules, disk};
+
+/// Measures the calls of one run. Clones share it.
+///
+/// `price`, `begin`, `finish`, `catch_up` and `exempt` wait for the baseline. Dropping the last clone cancels it, and
+/// does not wait.
+#[derive(Clone)]
+pub struct Tracker(Arc<Handle>);
+
+/// Unlike [`Shared`], the baseline's thread does not hold it.
+struct Handle(Arc<Shared>);
+
+struct Shared {
+    options: Options,
+    ledger: OnceLock<Mutex<Ledger>>,
+    presence: OnceLock<Option<Presence>>,
+    new_rules: Mutex<Option<Rules>>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Shared {
+    /// Absent where the store cannot be written, which the first call reports.
+    fn presence(&self) -> Option<&Presence> {
+        let site = &self.options.site;
+        self.presence
+            .get_or_init(|| Presence::announce(&site.store, &Shelves::new(site, &disk::resolve(&site.root))).ok())
+            .as_ref()
+    }
+
+    fn ready(&self) -> &Mutex<Ledger> {
+        self.ledger.get_or_init(|| {
+            self.presence();
+            Mutex::new(Ledger::start(&self.options, &self.cancelled))
+        })
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.cancelled.store(true, Ordering::Relaxed);
+        self.0.presence.get_or_init(|| None).iter().for_each(Presence::withdraw);
+    }
+}
+
+impl Tracker {
+    /// Returns at once, and takes the baseline on a thread.
+    pub fn start(options: Options) -> Self {
+        let shared = Arc::new(Shared {
+            options,
+            ledger: OnceLock::new(),
+            presence: OnceLock::new(),
+            new_rules: Mutex::default(),
+            cancelled: Arc::default(),
+        });
+        let worker = shared.clone();
+        // Without a thread, the first call takes the baseline itself.
+        let _ = thread::Builder::new().name("toprope-baseline".into()).spawn(move || {
+            worker.ready();
+            let store = worker.options.site.store.clone();
+            drop(worker);
+            // If the store cannot be written, saving says so. The next run tries again.
+            let _ = store.trim_if_due();
+        });
+        Self(Arc::new(Handle(shared)))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.shared().ledger.get().is_some()
+    }
+
+    pub fn wait_ready(&self) {
+        self.shared().ready();
+    }
+
+    /// Never blocks. A `classify` that is not the same `Arc` costs one scan.
+    pub fn set_rules(&self, rules: Rules) {
+        *lock(&self.shared().new_rules) = Some(rules);
+    }
+
+    /// Notice `workspace_shared`, once another run has been in the folder at the same time. Cheap enough for each turn.
+    pub fn neighbours(&self) -> Option<Notice> {
+        self.shared().presence().filter(|presence| presence.has_met_another())?;
+        let folder = display(&self.shared().options.site.root);
+        let message = format!(
+            "Another run is working in {folder}. Its changes may be charged to this run, and rolled back with it."
+        );
+        Some(
+            Notice::new(
+                NoticeCode::WorkspaceShared,
+                message,
+                "Give each run its own folder with `toprope run --worktree`.",
+            )
+            .about(folder),
+        )
+    }
+
+    /// What [`Self::finish`] would charge for these writes of a file tool. No content means that the file is deleted.
+    pub fn price(&self, writes: &[(&Path, Option<&[u8]>)]) -> Vec<Charge> {
+        self.ledger().price(writes)
+    }
+
+    /// Goes before a call that can write, and [`Self::finish`] must follow, even if the call is then not run.
+    ///
+    /// What changed since the last call is a person's work, unless `call.background` is set: then it is in the result.
+    pub fn begin(&self, call: Call<'_>) -> Measurement {
+        self.ledger().begin(call)
+    }
+
+    /// What the call changed, after the guard has acted. Where commands overlap, the first to finish answers for all
+    /// that has changed, except for the paths that another call names.
+    pub fn finish(&self, call_id: &str) -> Measurement {
+        self.ledger().finish(call_id)
+    }
+
+    /// What background jobs changed since the last call, as at the end of a run that had some.
+    pub fn catch_up(&self) -> Measurement {
+        self.ledger().catch_up()
+    }
+
+    /// Runs one of Toprope's own saves of `path`, which is then neither charged nor put back.
+    pub fn exempt<T>(&self, path: &Path, save: impl FnOnce() -> T) -> T {
+        self.ledger().exempt(path, save)
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.0
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        let mut ledger = lock(self.shared().ready());
+        if let Some(rules) = lock(&self.shared().new_rules).take() {
+            ledger.tree.set_rules(rules);
+        }
+        ledger
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Measures a call whose process died before it finished. Empty if the call had not begun.
+///
+/// Everything that has changed since it began counts as the call's. Call this before the session's next run or rollback.
+pub fn recover(options: Options, call_id: &str) -> Measurement {
+    Ledger::replay(&options, call_id).map(|mut ledger| ledger.finish(call_id)).unwrap_or_default()
+}

@@ -1,0 +1,230 @@
+//! An index of the workspace, and the differences found in it that nobody has answered for yet.
+//!
+//! Paths are relative to the root. Control files (git's config and hooks, the user's config) have absolute paths.
+
+mod baseline;
+mod controls;
+mod examine;
+mod repos;
+mod scope;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+use self::baseline::Baseline;
+use self::scope::Scope;
+use crate::footprint::{Name, State, display};
+use crate::gaps::{Gap, Gaps};
+use crate::git::{Git, Oid};
+use crate::repo::{Location, Repo};
+use crate::store::Shelves;
+use crate::watch::{Feed, Watch};
+use crate::{Options, PathClass, Rules, disk};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    Counted,
+    /// Untracked, and ignored by git.
+    Ignored,
+    /// Untracked and in a cache folder, but not ignored.
+    Cached,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Entry {
+    pub state: State,
+    pub standing: Standing,
+    /// The git blob with the same bytes, where that stands in for a copy in the store.
+    pub lent: Option<Oid>,
+    stamp: u64,
+    /// The stamp cannot vouch for the content.
+    racy: bool,
+    #[serde(skip)]
+    visited: bool,
+}
+
+impl Entry {
+    /// Whether it is more than a by-product that is known by its metadata.
+    pub fn matters(&self) -> bool {
+        self.standing == Standing::Counted || self.state.blob().is_some()
+    }
+}
+
+/// Why a folder is not looked into.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Seal {
+    Cache,
+    TooMany,
+    Unreadable,
+}
+
+#[derive(Default)]
+struct Folder {
+    scope: Scope,
+    seal: Option<Seal>,
+    watch: Option<Watch>,
+    visited: bool,
+}
+
+/// What it means to find a path that is not in the index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Unknown {
+    Created,
+    /// Nobody had looked there, so it may well be old.
+    Adopted,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Limits {
+    entries: usize,
+    by_products: usize,
+    /// What one look may copy into the store.
+    bytes: u64,
+}
+
+const PROJECT: Limits = Limits { entries: 400_000, by_products: 50_000, bytes: 512 << 20 };
+const HOME: Limits = Limits { entries: 10_000, by_products: 2_000, bytes: 32 << 20 };
+
+pub struct Tree {
+    pub root: PathBuf,
+    pub git: Git,
+    pub shelves: Shelves,
+    pub rules: Rules,
+    pub gaps: Gaps,
+    pub entries: BTreeMap<Name, Entry>,
+    /// What each path was, before the differences that have been found since it was last answered for.
+    pub pending: BTreeMap<Name, Option<Entry>>,
+    /// The paths that calls in flight name, with their folders.
+    pub named: BTreeSet<Name>,
+    pub repos: BTreeMap<Name, Repo>,
+    /// The repositories whose blobs stand in for copies, by folder.
+    lenders: BTreeMap<Name, Location>,
+    /// Folders sealed since this was last emptied.
+    pub newly_sealed: Vec<(Name, Seal)>,
+    /// Git folders made or deleted since this was last emptied.
+    pub git_dirs_changed: Vec<Name>,
+    folders: BTreeMap<Name, Folder>,
+    /// Paths that are checked at every look, since a watch may miss them.
+    polled: BTreeSet<Name>,
+    git_dirs: BTreeSet<PathBuf>,
+    controls: BTreeSet<PathBuf>,
+    own_folders: Vec<PathBuf>,
+    feed: Option<Feed>,
+    /// The hints are not enough: the next look must scan.
+    stale: bool,
+    limits: Limits,
+    by_products: usize,
+    look_bytes_left: u64,
+    run_bytes_left: u64,
+    baseline: Option<Baseline>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Tree {
+    /// An empty index, which scans at each look.
+    pub fn new(options: &Options) -> Self {
+        let (site, mut gaps) = (&options.site, Gaps::default());
+        let (root, git) = (disk::resolve(&site.root), Git::new(&site.env));
+        let at_home =
+            root.parent().is_none() || git.variable("HOME").is_some_and(|home| disk::resolve(home).starts_with(&root));
+        if at_home {
+            gaps.note(Gap::Home, display(&root));
+        }
+        let below_root = |folder| Some(disk::resolve(folder).strip_prefix(&root).ok()?.to_owned());
+        let own_folders =
+            options.own_folders.iter().chain([&site.store.folder]).map(PathBuf::as_path).filter_map(below_root);
+        Self {
+            own_folders: own_folders.filter(|folder| folder.parent().is_some()).collect(),
+            shelves: Shelves::new(site, &root),
+            root,
+            git,
+            rules: options.rules.clone(),
+            gaps,
+            entries: BTreeMap::new(),
+            pending: BTreeMap::new(),
+            named: BTreeSet::new(),
+            repos: BTreeMap::new(),
+            lenders: BTreeMap::new(),
+            newly_sealed: Vec::new(),
+            git_dirs_changed: Vec::new(),
+            folders: BTreeMap::new(),
+            polled: BTreeSet::new(),
+            git_dirs: BTreeSet::new(),
+            controls: options.outside_protected.iter().flat_map(|file| [file.clone(), disk::resolve(file)]).collect(),
+            feed: None,
+            stale: true,
+            limits: if at_home { HOME } else { PROJECT },
+            by_products: 0,
+            look_bytes_left: 0,
+            run_bytes_left: site.store.cap,
+            baseline: None,
+            cancelled: Arc::default(),
+        }
+    }
+
+    pub fn set_rules(&mut self, rules: Rules) {
+        // Ignored files that are guarded from now on have not been saved.
+        self.stale |= !Arc::ptr_eq(&self.rules.classify, &rules.classify);
+        self.rules = rules;
+    }
+
+    pub fn class(&self, path: &Path) -> PathClass {
+        if path.is_absolute() { PathClass::Protected } else { (self.rules.classify)(path) }
+    }
+
+    /// Whether it is protected, or whatever it could hold would be. A link in place of such a folder is no way round.
+    pub fn is_protected_place(&self, path: &Path) -> bool {
+        self.class(path) == PathClass::Protected || self.class(&path.join("_")) == PathClass::Protected
+    }
+
+    /// Where an absolute path is in the index, if it belongs there.
+    pub fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let path = path.strip_prefix(&self.root).ok()?;
+        let foreign =
+            path.iter().any(|part| part == ".git") || self.own_folders.iter().any(|own| path.starts_with(own));
+        (!foreign && path.parent().is_some()).then_some(path)
+    }
+
+    pub fn display(&self, path: &Path) -> String {
+        display(path.strip_prefix(&self.root).unwrap_or(path))
+    }
+
+    pub fn sealed(&self) -> impl Iterator<Item = (&Name, Seal)> {
+        self.folders.iter().filter_map(|(path, folder)| Some((path, folder.seal?)))
+    }
+
+    pub fn reseal(&mut self, path: Name, seal: Seal) {
+        self.folders.insert(path, Folder { seal: Some(seal), ..Folder::default() });
+    }
+
+    /// Replaces an entry without noting a difference.
+    pub fn set(&mut self, path: &Path, entry: Option<Entry>) {
+        let old = match entry {
+            Some(entry) => self.entries.insert(path.into(), entry),
+            None => {
+                self.polled.remove(path);
+                self.entries.remove(path)
+            }
+        };
+        let count = |entry: Option<Entry>| usize::from(entry.is_some_and(|entry| entry.standing != Standing::Counted));
+        self.by_products = (self.by_products + count(entry)).saturating_sub(count(old));
+    }
+
+    fn is_open(&self, folder: Option<&Path>) -> bool {
+        folder.and_then(|folder| self.folders.get(folder)).is_some_and(|folder| folder.seal.is_none())
+    }
+}
+
+/// The path and all below it. The root, which is the empty path, does not hold the absolute ones.
+fn subtree<'a, T>(map: &'a mut BTreeMap<Name, T>, top: &'a Path) -> impl Iterator<Item = (&'a Name, &'a mut T)> {
+    let from_top = map.range_mut::<Path, _>((Bound::Included(top), Bound::Unbounded));
+    from_top
+        .take_while(move |(path, _)| path.starts_with(top))
+        .filter(move |(path, _)| path.is_absolute() == top.is_absolute())
+}

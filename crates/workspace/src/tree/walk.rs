@@ -1,0 +1,204 @@
+//! Finding differences. A scan refreshes the root; with a watcher, the same code refreshes only the paths it hints at.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use super::scope::{CACHE_TAG, IGNORE_FILE, Scope};
+use super::{Folder, Seal, Tree, Unknown, subtree};
+use crate::disk;
+use crate::footprint::{Kind, Name};
+use crate::gaps::Gap;
+use crate::watch::{Hints, Watch};
+
+/// A folder to list, with the scope that it lies in.
+struct Job {
+    path: PathBuf,
+    outer: Scope,
+    unknown: Unknown,
+}
+
+/// Breadth first, and by-products last, so that a limit cuts off what matters least.
+#[derive(Default)]
+struct Jobs {
+    first: VecDeque<Job>,
+    last: VecDeque<Job>,
+}
+
+impl Tree {
+    /// Brings the index up to date. Differences collect in `pending`.
+    pub fn look(&mut self) {
+        self.look_bytes_left = self.limits.bytes.min(self.run_bytes_left);
+        self.refresh_controls();
+        self.stale |= self.excludes_changed();
+        let hints = self.feed.as_ref().map_or(Hints::Everything, |feed| feed.drain());
+        match hints {
+            Hints::Paths(paths) if !self.stale => self.follow_hints(paths),
+            _ => self.stale = true,
+        }
+        if !self.stale {
+            self.polled.clone().iter().for_each(|path| self.examine_alone(path, Unknown::Created));
+        }
+        if self.stale {
+            self.refresh(Path::new(""));
+            self.stale = false;
+        }
+        let unwatched: Vec<_> = self.named.iter().filter(|path| !self.is_open(path.parent())).cloned().collect();
+        unwatched.iter().for_each(|path| self.examine_alone(path, Unknown::Created));
+    }
+
+    fn follow_hints(&mut self, hints: BTreeSet<PathBuf>) {
+        let widen = |path: PathBuf| {
+            let decides_folder =
+                path.file_name().is_some_and(|name| [IGNORE_FILE, CACHE_TAG, ".git"].iter().any(|own| name == *own));
+            let folder = path.parent().filter(|folder| decides_folder || !self.is_open(Some(folder)));
+            folder.map(Path::to_owned).unwrap_or(path)
+        };
+        let paths: BTreeSet<_> = hints.into_iter().map(widen).collect();
+        let mut done: Option<&Path> = None;
+        for path in &paths {
+            let reachable = path.parent().is_none() || self.is_open(path.parent());
+            if reachable && !done.is_some_and(|done| path.starts_with(done)) {
+                self.refresh(path);
+                done = Some(path);
+            }
+        }
+    }
+
+    /// Refreshes a path and all below it.
+    fn refresh(&mut self, top: &Path) {
+        let mut jobs = Jobs::default();
+        if top.parent().is_some() {
+            self.visit(top.to_owned(), &self.scope_around(top), Unknown::Created, &mut jobs);
+        } else {
+            jobs.first.push_back(Job { path: PathBuf::new(), outer: Scope::default(), unknown: Unknown::Created });
+        }
+        while let Some(job) = jobs.first.pop_front().or_else(|| jobs.last.pop_front()) {
+            self.enter(job, &mut jobs);
+        }
+        self.sweep(top);
+    }
+
+    fn visit(&mut self, path: PathBuf, scope: &Scope, unknown: Unknown, jobs: &mut Jobs) {
+        if path.ends_with(".git") || self.own_folders.contains(&path) || self.cancelled.load(Ordering::Relaxed) {
+            return;
+        }
+        // A named path was looked for before its call, even in a sealed folder.
+        let kind =
+            self.examine(&path, scope, if self.named.contains(path.as_path()) { Unknown::Created } else { unknown });
+        let Some(entry) = self.entries.get_mut(path.as_path()) else { return };
+        entry.visited = true;
+        if kind == Some(Kind::Folder) {
+            let queue = if entry.matters() { &mut jobs.first } else { &mut jobs.last };
+            queue.push_back(Job { path, outer: scope.clone(), unknown });
+        }
+    }
+
+    fn enter(&mut self, Job { path, outer, unknown }: Job, jobs: &mut Jobs) {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return;
+        }
+        let absolute = self.root.join(&path);
+        let old = self.folders.remove(path.as_path());
+        let old_seal = old.as_ref().and_then(|old| old.seal);
+        let scope = self.scope_inside(&path, &outer);
+        // Watched before it is listed, so that nothing falls between the two.
+        let mut watch = if old_seal == Some(Seal::TooMany) { None } else { self.watch(&absolute, &path) };
+        let is_cache = scope.cache && self.tracks(&absolute, &outer) != Some(true) && !self.is_protected_place(&path);
+        let room = if old.is_some() || is_cache { 2 * self.limits.entries } else { self.room(&scope) };
+        let listing = if old_seal == Some(Seal::TooMany) { Err(Seal::TooMany) } else { list(&absolute, room) };
+        let seal = listing.as_ref().err().copied().or(is_cache.then_some(Seal::Cache));
+        let unwanted = [
+            old.and_then(|old| old.watch).filter(|old| Some(*old) != watch),
+            watch.take_if(|_| seal == Some(Seal::TooMany)),
+        ];
+        unwanted.into_iter().for_each(|watch| self.unwatch(watch, &path));
+        if let Some(seal) = seal.filter(|_| seal != old_seal) {
+            self.note_seal(&path, seal, &scope);
+        }
+        self.folders.insert(path.as_path().into(), Folder { scope: scope.clone(), seal, watch, visited: true });
+        let unknown = if old_seal.is_some() && seal != Some(Seal::Cache) { Unknown::Adopted } else { unknown };
+        for child in listing.into_iter().flatten().map(|name| path.join(name)) {
+            // Tagging a folder as a cache must not hide a config file in it.
+            if !is_cache || self.is_protected_place(&child) {
+                self.visit(child, &scope, unknown, jobs);
+            }
+        }
+    }
+
+    /// How many more entries may be indexed. The baseline leaves room for what the run makes.
+    fn room(&self, scope: &Scope) -> usize {
+        let factor = if self.baseline.is_some() { 1 } else { 2 };
+        let room = (factor * self.limits.entries).saturating_sub(self.entries.len());
+        let for_by_products = (factor * self.limits.by_products).saturating_sub(self.by_products);
+        if scope.is_by_product() { room.min(for_by_products) } else { room }
+    }
+
+    fn note_seal(&mut self, path: &Path, seal: Seal, scope: &Scope) {
+        self.newly_sealed.push((path.into(), seal));
+        let gap = match (seal, scope.is_by_product()) {
+            (Seal::TooMany, false) => Gap::TooMany,
+            (Seal::TooMany, true) => Gap::TooManyIgnored,
+            (Seal::Unreadable, false) => Gap::Unreadable,
+            (Seal::Unreadable, true) | (Seal::Cache, _) => return,
+        };
+        self.gaps.note(gap, self.display(&Path::new(".").join(path)));
+    }
+
+    /// Deals with what the walk did not reach: it is gone, or it lies in a sealed folder.
+    fn sweep(&mut self, top: &Path) {
+        let unvisited = |(path, visited): (&Name, &mut bool)| (!std::mem::take(visited)).then(|| path.clone());
+        let folders = subtree(&mut self.folders, top).map(|(path, folder)| (path, &mut folder.visited));
+        for path in folders.filter_map(unvisited).collect::<Vec<_>>() {
+            let watch = self.folders.remove(&path).and_then(|folder| folder.watch);
+            self.unwatch(watch, &path);
+            self.repos.remove(&path);
+        }
+        let entries = subtree(&mut self.entries, top).map(|(path, entry)| (path, &mut entry.visited));
+        for path in entries.filter_map(unvisited).collect::<Vec<_>>() {
+            self.examine_alone(&path, Unknown::Created);
+            // What a folder held before it became a cache would otherwise be polled for the rest of the run.
+            if self.entries.get(&path).is_some_and(|entry| !entry.matters()) && !self.named.contains(&path) {
+                self.pending.remove(&path);
+                self.set(&path, None);
+            }
+        }
+    }
+
+    fn watch(&mut self, absolute: &Path, path: &Path) -> Option<Watch> {
+        match self.feed.as_ref()?.watch(absolute, path) {
+            Ok(watch) => return Some(watch),
+            // The folder cannot be listed either, and that is reported.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound
+                        | ErrorKind::NotADirectory
+                        | ErrorKind::PermissionDenied
+                        | ErrorKind::InvalidFilename
+                ) && path.parent().is_some() => {}
+            Err(error) => {
+                self.gaps.note(Gap::Watching, error);
+                self.feed = None;
+            }
+        }
+        None
+    }
+
+    fn unwatch(&self, watch: Option<Watch>, path: &Path) {
+        if let Some((feed, watch)) = self.feed.as_ref().zip(watch) {
+            feed.unwatch(watch, path);
+        }
+    }
+}
+
+fn list(folder: &Path, room: usize) -> Result<Vec<OsString>, Seal> {
+    match disk::list(folder, room + 1) {
+        Ok(names) if names.len() > room => Err(Seal::TooMany),
+        Ok(names) => Ok(names),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Vec::new()),
+        Err(_) => Err(Seal::Unreadable),
+    }
+}

@@ -1,0 +1,90 @@
+//! A git worktree and branch of a run's own.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::footprint::display;
+use crate::git::{self, Git};
+use crate::repo::Location;
+use crate::{Env, disk};
+
+const CHECKOUT_PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone)]
+pub struct Worktree {
+    /// The folder to work in: the place in the new worktree that the root has in its own.
+    pub path: PathBuf,
+    pub branch: String,
+    /// Filters, such as `lfs`, that were not run. Their files are as git stores them, and the user should be told.
+    pub skipped_filters: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    pub hint: String,
+}
+
+/// Checks HEAD out at `parent/name`, on the new branch `toprope/name`. No hook or filter runs.
+pub fn create(root: &Path, parent: &Path, name: &str, env: &Env) -> Result<Worktree, Error> {
+    let error = |message: String, hint: &str| Error { message, hint: hint.to_owned() };
+    let failed = |cause: io::Error| {
+        error(
+            format!("The worktree could not be made: {cause}."),
+            "Check `git worktree list` and `git branch`, or run without --worktree.",
+        )
+    };
+    let (root, git) = (disk::resolve(root), Git::new(env));
+    let location = Location::around(&root).ok_or_else(|| {
+        error(
+            format!("{} is not in a git repository.", display(&root)),
+            "Run `git init` and commit, or run without --worktree.",
+        )
+    })?;
+    if location.ask(&git, &["rev-parse", "--quiet", "--verify", "HEAD"]).map_err(failed)?.is_none() {
+        return Err(error("The repository has no commit yet.".to_owned(), "Commit once, or run without --worktree."));
+    }
+    let (top, branch) = (disk::resolve(parent).join(name), format!("toprope/{name}"));
+    if disk::stamp(&top).is_some() {
+        return Err(failed(io::Error::other(format!("{} exists already", display(&top)))));
+    }
+    let made = location.command(&git).and_then(|mut command| {
+        git::run(command.args(["worktree", "add", "--no-checkout", "-b", &branch, "--"]).arg(&top).arg("HEAD"), &[])?;
+        let skipped_filters = check_out(&git, &top)?;
+        let path: PathBuf = top.iter().chain(root.strip_prefix(&location.top).into_iter().flatten()).collect();
+        // Git does not know a folder with no tracked file.
+        std::fs::create_dir_all(&path)?;
+        Ok(Worktree { path, branch, skipped_filters })
+    });
+    made.map_err(failed)
+}
+
+/// A step of its own, since the config that applies in the new worktree can differ from the first one's.
+fn check_out(git: &Git, top: &Path) -> io::Result<Vec<String>> {
+    let keys = git::query(git.command(top)?.args(["config", "-z", "--name-only", "--get-regexp", r"^filter\."]))?;
+    let filters: BTreeSet<_> =
+        git::records(&keys).filter_map(|key| key.get(b"filter.".len()..memchr::memrchr(b'.', key)?)).collect();
+    let mut command = git.command(top)?;
+    let settings = filters.iter().flat_map(|filter| {
+        ["smudge", "clean", "process", "required"].map(|key| [b"filter.", *filter, b".", key.as_bytes()].concat())
+    });
+    // `-c` cannot spell a filter whose name holds `=`.
+    for (at, key) in settings.enumerate() {
+        command.env(format!("GIT_CONFIG_KEY_{at}"), OsStr::from_bytes(&key)).env(format!("GIT_CONFIG_VALUE_{at}"), "");
+        command.env("GIT_CONFIG_COUNT", (at + 1).to_string());
+    }
+    command.args(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
+    git::stdout(git::run_within(&mut command, &[], CHECKOUT_PATIENCE)?)?;
+    let is_used = |filter: &String| {
+        let files = git
+            .command(top)
+            .and_then(|mut command| git::run(command.args(["ls-files", &format!(":(attr:filter={filter})")]), &[]));
+        !files.is_ok_and(|files| files.is_empty())
+    };
+    Ok(filters.iter().map(|filter| filter.escape_ascii().to_string()).filter(is_used).collect())
+}
