@@ -1,0 +1,212 @@
+//! The `lsp` tool.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use toprope_protocol::{Access, ToolSpec};
+use toprope_tools::{Call, Effect, Output, Step, Tool};
+
+use super::Lsp;
+use super::client::{Client, REQUEST_LIMIT};
+use super::documents::uri;
+use super::render::{self, Threshold};
+use crate::tooling;
+
+const DESCRIPTION: &str = "Ask a language server about code. documentSymbol and diagnostics need filePath; \
+workspaceSymbol needs query, and any filePath of that language; the rest need filePath, line and character (from 1).";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Operation {
+    #[serde(alias = "definition")]
+    GoToDefinition,
+    #[serde(alias = "references")]
+    FindReferences,
+    Hover,
+    DocumentSymbol,
+    WorkspaceSymbol,
+    #[serde(alias = "implementation")]
+    GoToImplementation,
+    IncomingCalls,
+    OutgoingCalls,
+    Diagnostics,
+}
+use Operation::*;
+
+const OPERATIONS: [Operation; 9] = [
+    GoToDefinition,
+    FindReferences,
+    Hover,
+    DocumentSymbol,
+    WorkspaceSymbol,
+    GoToImplementation,
+    IncomingCalls,
+    OutgoingCalls,
+    Diagnostics,
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Arguments {
+    operation: Operation,
+    #[serde(alias = "file_path", alias = "path")]
+    file_path: Option<PathBuf>,
+    line: Option<usize>,
+    character: Option<usize>,
+    query: Option<String>,
+}
+
+pub(super) struct LspTool {
+    spec: ToolSpec,
+    lsp: Lsp,
+}
+
+impl LspTool {
+    pub fn new(lsp: Lsp) -> Self {
+        let properties = json!({
+            "operation": { "type": "string", "enum": OPERATIONS },
+            "filePath": { "type": "string" },
+            "line": { "type": "integer" },
+            "character": { "type": "integer" },
+            "query": { "type": "string" },
+        });
+        let parameters = json!({ "type": "object", "properties": properties, "required": ["operation"] });
+        Self { spec: ToolSpec { name: "lsp".to_owned(), description: DESCRIPTION.to_owned(), parameters }, lsp }
+    }
+
+    fn question(&self, input: &Value) -> Result<Question, String> {
+        let Arguments { operation, file_path, line, character, query } = tooling::arguments(&self.spec, input)?;
+        let file = file_path.filter(|path| !path.as_os_str().is_empty()).map(|path| self.lsp.0.directory.join(path));
+        let position = line.and_then(NonZeroUsize::new).zip(character.and_then(NonZeroUsize::new));
+        let lacking = match operation {
+            WorkspaceSymbol => query.is_none().then_some("`query`"),
+            _ if file.is_none() => Some("`filePath`"),
+            DocumentSymbol | Diagnostics => None,
+            _ => position.is_none().then_some("`line` and `character`, which count from 1"),
+        };
+        match lacking {
+            Some(lacking) => Err(format!("Bad arguments: {} needs {lacking}.", json!(operation))),
+            None => Ok(Question { operation, file, position, query: query.unwrap_or_default() }),
+        }
+    }
+}
+
+impl Tool for LspTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn permission(&self) -> Option<&str> {
+        Some("lsp")
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    fn start(&self, input: &Value, call: Call) -> Step {
+        self.question(input).map_or_else(Step::error, |question| {
+            let (lsp, hidden) = (self.lsp.clone(), call.hidden.clone());
+            tooling::run(&call, question.access(), async move {
+                let answer = question.ask(&lsp, &|path| (!hidden(path)).then(|| lsp.shown(path))).await?;
+                Ok(Output::ok(answer.unwrap_or_else(|| "Nothing was found.".to_owned())))
+            })
+        })
+    }
+}
+
+/// A file's name for the model, or None if it is denied to `read`.
+type NameOf<'a> = &'a (dyn Fn(&Path) -> Option<String> + Sync);
+
+struct Question {
+    operation: Operation,
+    file: Option<PathBuf>,
+    position: Option<(NonZeroUsize, NonZeroUsize)>,
+    query: String,
+}
+
+impl Question {
+    fn access(&self) -> Vec<Access> {
+        let file = self.file.clone().map(|path| Access::Read { permission: "lsp", path });
+        let is_wide = matches!(self.operation, WorkspaceSymbol | FindReferences | GoToImplementation | IncomingCalls);
+        file.into_iter().chain(is_wide.then(|| Access::named("code_intelligence", "*"))).collect()
+    }
+
+    async fn ask(&self, lsp: &Lsp, name_of: NameOf<'_>) -> Result<Option<String>, String> {
+        let failed = |problem| format!("The language server gave no answer: {problem}.");
+        let Some(given) = &self.file else {
+            let clients = lsp.running();
+            if clients.is_empty() {
+                return Err("No language server runs yet. Add the `filePath` of any file in the language.".to_owned());
+            }
+            let mut found = Vec::new();
+            for client in clients {
+                client.refresh();
+                found.extend(render::places(&self.symbols(&client).await.map_err(failed)?, Path::new(""), name_of));
+            }
+            return Ok((!found.is_empty()).then(|| found.join("\n")));
+        };
+        // A server knows a file by its real path.
+        let file = given.canonicalize().map_err(|error| format!("{} cannot be read: {error}.", lsp.shown(given)))?;
+        let name = name_of(&file).ok_or_else(|| format!("A rule denies reading {}.", lsp.shown(given)))?;
+        let client = lsp.client_for(&file).await?;
+        if self.operation == Diagnostics {
+            let late = |_| Err(format!("it reported nothing in {} s", REQUEST_LIMIT.as_secs()));
+            let found = timeout(REQUEST_LIMIT, client.diagnostics(&file)).await.unwrap_or_else(late).map_err(failed)?;
+            return Ok(
+                render::diagnostics(&name, &found, Threshold::Warnings).or(Some("No errors or warnings.".into()))
+            );
+        }
+        client.refresh();
+        let params = self.params(&file, &client.open(&file).map_err(failed)?)?;
+        let answer = self.request(&client, params).await.map_err(failed)?;
+        Ok(if self.operation == Hover {
+            render::hover(&answer["contents"])
+        } else {
+            render::places(&answer, &file, name_of)
+        })
+    }
+
+    fn params(&self, file: &Path, text: &str) -> Result<Value, String> {
+        let mut params = json!({ "textDocument": { "uri": uri(file) } });
+        if let Some((line, character)) =
+            self.position.filter(|_| !matches!(self.operation, DocumentSymbol | WorkspaceSymbol))
+        {
+            let past_the_end = || format!("Bad arguments: the file has only {} lines.", text.lines().count());
+            let before = text.lines().nth(line.get() - 1).ok_or_else(past_the_end)?.chars().take(character.get() - 1);
+            // The protocol counts UTF-16 units.
+            params["position"] =
+                json!({ "line": line.get() - 1, "character": before.map(char::len_utf16).sum::<usize>() });
+        }
+        if self.operation == FindReferences {
+            params["context"] = json!({ "includeDeclaration": true });
+        }
+        Ok(params)
+    }
+
+    async fn request(&self, client: &Client, params: Value) -> Result<Value, String> {
+        let (method, then) = match self.operation {
+            WorkspaceSymbol => return self.symbols(client).await,
+            GoToDefinition => ("definition", None),
+            FindReferences => ("references", None),
+            GoToImplementation => ("implementation", None),
+            Hover => ("hover", None),
+            DocumentSymbol => ("documentSymbol", None),
+            Diagnostics => ("diagnostic", None),
+            IncomingCalls => ("prepareCallHierarchy", Some("callHierarchy/incomingCalls")),
+            OutgoingCalls => ("prepareCallHierarchy", Some("callHierarchy/outgoingCalls")),
+        };
+        let answer = client.request(&format!("textDocument/{method}"), params).await?;
+        match then.zip(answer.get(0)) {
+            Some((method, item)) => client.request(method, json!({ "item": item })).await,
+            None => Ok(answer),
+        }
+    }
+
+    async fn symbols(&self, client: &Client) -> Result<Value, String> {
+        client.request("workspace/symbol", json!({ "query": self.query })).await
+    }
+}

@@ -1,0 +1,72 @@
+//! `commands/NAME.md`: the prompt of `/NAME`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use toprope_protocol::Notice;
+
+use super::document::Document;
+use super::places::{Entry, Places};
+use super::{unloaded, unused_keys};
+
+const PLACEHOLDER: &str = "$ARGUMENTS";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Command {
+    /// Without the slash.
+    pub name: String,
+    pub description: String,
+    pub path: PathBuf,
+    template: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Commands {
+    /// By name. Where two have one name, the one nearest the working directory.
+    pub all: Vec<Command>,
+    pub notices: Vec<Notice>,
+}
+
+/// Reads the user's commands and the project's.
+pub fn discover(places: &Places) -> Commands {
+    let (mut by_name, mut notices) = (BTreeMap::new(), Vec::new());
+    for Entry { name, path, document } in places.shelves("commands", &[]).iter().flat_map(|shelf| shelf.documents()) {
+        notices.extend(document.as_ref().ok().and_then(|document| unused_keys(&path, document)));
+        // A broken file still hides a farther one, or `/NAME` would run a prompt that was meant to be replaced.
+        by_name.remove(&name.to_lowercase());
+        match document.and_then(|document| Command::new(name, &path, document)) {
+            Ok(command) => drop(by_name.insert(command.name.to_lowercase(), command)),
+            Err(problem) => notices.push(unloaded(&path, &problem)),
+        }
+    }
+    Commands { all: by_name.into_values().collect(), notices }
+}
+
+impl Commands {
+    /// The command of this name, in any letter case.
+    pub fn get(&self, name: &str) -> Option<&Command> {
+        self.all.iter().find(|command| command.name.to_lowercase() == name.to_lowercase())
+    }
+}
+
+impl Command {
+    fn new(name: String, path: &Path, document: Document) -> Result<Self, String> {
+        if name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return Err("a command's name cannot have a space in it".to_owned());
+        }
+        if document.body.is_empty() {
+            return Err("it has no prompt".to_owned());
+        }
+        Ok(Self { name, description: document.description()?, path: path.to_owned(), template: document.body })
+    }
+
+    /// The prompt, with `$ARGUMENTS` replaced. Where it has none, the arguments follow it, so that they are not lost.
+    pub fn expand(&self, arguments: &str) -> String {
+        let arguments = arguments.trim();
+        if self.template.contains(PLACEHOLDER) || arguments.is_empty() {
+            self.template.replace(PLACEHOLDER, arguments)
+        } else {
+            format!("{}\n\n{arguments}", self.template)
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Splitting a file into its front matter and its body.
+
+use serde_json::{Map, Value};
+
+use crate::words::one_line;
+
+const MOST_FRONT_BYTES: usize = 32 << 10;
+const DEEPEST: usize = 16;
+const LONGEST_DESCRIPTION: usize = 1024;
+
+pub(super) struct Document {
+    /// Empty if the file has none.
+    pub front: Map<String, Value>,
+    pub body: String,
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut lines = text.lines().enumerate().skip_while(|(_, line)| line.trim().is_empty()).peekable();
+        let is_fence = |(_, line): &(usize, &str)| line.trim_end() == "---";
+        let mut front = Map::new();
+        if let Some((opened, _)) = lines.next_if(is_fence) {
+            // Blank lines in place of what came before keep the parser's line numbers true of the file.
+            let mut yaml = "\n".repeat(opened + 1);
+            while let Some((_, line)) = lines.next_if(|line| !is_fence(line)) {
+                yaml.extend([line, "\n"]);
+            }
+            lines.next().ok_or("its front matter has no closing `---`")?;
+            front = parse_yaml(&yaml)?;
+        }
+        let body = Vec::from_iter(lines.map(|(_, line)| line)).join("\n");
+        Ok(Self { front, body: body.trim().to_owned() })
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<String>, String> {
+        match self.front.get(key) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
+            Some(Value::Number(number)) => Ok(Some(number.to_string())),
+            Some(_) => Err(format!("its `{key}` is not text; put it in quotes")),
+        }
+    }
+
+    /// `description`, else the first line of the body.
+    pub fn description(&self) -> Result<String, String> {
+        let first_line = || self.body.lines().next().unwrap_or("").trim_start_matches('#').to_owned();
+        Ok(one_line(&self.text("description")?.unwrap_or_else(first_line), LONGEST_DESCRIPTION))
+    }
+}
+
+fn parse_yaml(yaml: &str) -> Result<Map<String, Value>, String> {
+    if yaml.len() > MOST_FRONT_BYTES {
+        return Err(format!("its front matter is larger than {} KiB", MOST_FRONT_BYTES >> 10));
+    }
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_depth: DEEPEST, max_nodes: 10_000, max_total_scalar_bytes: 1 << 20 },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    match serde_saphyr::from_str_with_options(yaml, options) {
+        Ok(Value::Object(front)) => Ok(front),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(_) => Err("its front matter is not a list of `key: value` lines".to_owned()),
+        Err(error) => Err(format!(
+            "its front matter is not valid YAML ({}); a value with `: `, `[` or `*` needs quotes",
+            one_line(&error.to_string(), 200)
+        )),
+    }
+}

@@ -1,0 +1,35 @@
+//! Skills, commands and agents: Markdown files with YAML front matter.
+
+pub mod agents;
+pub mod commands;
+mod document;
+mod places;
+pub mod skills;
+
+use std::path::Path;
+
+use toprope_protocol::{Notice, NoticeCode, Severity};
+
+use document::Document;
+pub use places::{Places, Scope};
+
+/// Keys of Claude Code's that change how a skill or command runs there, and do nothing here.
+const UNUSED_KEYS: &[&str] = &["allowed-tools", "disallowed-tools", "model", "effort", "context", "agent", "hooks"];
+
+fn unloaded(path: &Path, problem: &str) -> Notice {
+    let path = path.display();
+    Notice::new(NoticeCode::SkillUnloaded, format!("{path} is not loaded: {problem}."), "Fix the file, or remove it.")
+        .about(path.to_string())
+}
+
+fn unused_keys(path: &Path, document: &Document) -> Option<Notice> {
+    let keys: Vec<&str> = UNUSED_KEYS.iter().copied().filter(|key| document.front.contains_key(*key)).collect();
+    // These two are guards. Without the others, nothing is looser than config says.
+    let loses_a_guard = keys.contains(&"hooks") || keys.contains(&"disallowed-tools");
+    (!keys.is_empty()).then(|| {
+        let message = format!("{} is loaded without `{}`.", path.display(), keys.join("`, `"));
+        Notice::new(NoticeCode::ConfigKeyIgnored, message, "Set rules, models and hooks in config, or in an agent.")
+            .with_severity(if loses_a_guard { Severity::Warning } else { Severity::Info })
+            .about(path.to_string_lossy())
+    })
+}

@@ -1,0 +1,191 @@
+//! `skills/NAME/SKILL.md`: instructions that the model loads when it needs them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toprope_protocol::{Access, Notice, ToolSpec};
+use toprope_tools::{Call, Effect, Output, Step, Tool};
+
+use super::places::{Places, Shelf, is_markdown, is_named};
+use super::{unloaded, unused_keys};
+use crate::tooling;
+use crate::words::one_line;
+
+const FILE: &str = "SKILL.md";
+const LONGEST_NAME: usize = 64;
+/// The list goes with every request.
+const MOST_LISTED_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// With links resolved. The model must be allowed to read below it.
+    pub folder: PathBuf,
+    file: PathBuf,
+    shelf: Shelf,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Skills {
+    /// Those that the model is offered, by name. Where two have one name, the one nearest the working directory.
+    pub all: Vec<Skill>,
+    pub notices: Vec<Notice>,
+}
+
+/// Finds the user's skills and the project's, and keeps only their names and descriptions.
+pub fn discover(places: &Places) -> Skills {
+    let mut skills = Skills::default();
+    // Names that are taken, each with its shelf.
+    let mut names: BTreeMap<String, PathBuf> = BTreeMap::new();
+    let mut listed = 0;
+    for shelf in places.shelves("skills", &[".claude", ".agents"]).iter().rev() {
+        let entries = shelf.list(&shelf.path).unwrap_or_else(|problem| {
+            skills.notices.push(unloaded(&shelf.path, &problem));
+            Vec::new()
+        });
+        for entry in entries {
+            let file = match skill_file(shelf, &entry) {
+                Ok(Some(file)) => file,
+                Ok(None) => continue,
+                Err(problem) => {
+                    skills.notices.push(unloaded(&entry, &problem));
+                    continue;
+                }
+            };
+            let mut add = || {
+                let (skill, is_offered, unused) = Skill::read(shelf, &entry, &file)?;
+                match names.insert(skill.name.to_lowercase(), shelf.path.clone()) {
+                    Some(other) if other == shelf.path => {
+                        return Err(format!("a skill beside it is named `{}` too", skill.name));
+                    }
+                    None if is_offered => listed += skill.line().len(),
+                    _ => return Ok(()),
+                }
+                if listed > MOST_LISTED_BYTES {
+                    return Err(format!(
+                        "the list of skills is over {} KiB, and nearer ones come first",
+                        MOST_LISTED_BYTES >> 10
+                    ));
+                }
+                skills.all.push(skill);
+                skills.notices.extend(unused);
+                Ok(())
+            };
+            if let Err(problem) = add() {
+                skills.notices.push(unloaded(&file, &problem));
+            }
+        }
+    }
+    skills.all.sort_by(|a, b| a.name.cmp(&b.name));
+    skills
+}
+
+/// None for what was not meant as a skill, such as a README.
+fn skill_file(shelf: &Shelf, entry: &Path) -> Result<Option<PathBuf>, String> {
+    if entry.is_file() {
+        let misplaced = is_markdown(entry) && !is_named(entry, "README.md");
+        return if misplaced { Err(format!("a skill is a folder with a {FILE} in it")) } else { Ok(None) };
+    }
+    if entry.join(FILE).exists() {
+        return Ok(Some(entry.join(FILE)));
+    }
+    let in_another_case = shelf.list(entry)?.into_iter().find(|path| is_named(path, FILE));
+    in_another_case.map(Some).ok_or_else(|| format!("it has no {FILE}"))
+}
+
+impl Skill {
+    /// The skill, whether the model may use it, and a notice of the keys that do nothing.
+    fn read(shelf: &Shelf, folder: &Path, file: &Path) -> Result<(Self, bool, Option<Notice>), String> {
+        let document = shelf.read(file)?;
+        let name = document.text("name")?.or_else(|| Some(folder.file_name()?.to_string_lossy().into_owned()));
+        let name = name.filter(|name| one_line(name, LONGEST_NAME) == *name);
+        let name = name.ok_or_else(|| format!("its name must be one line of at most {LONGEST_NAME} characters"))?;
+        if document.body.is_empty() {
+            return Err("it has no instructions".to_owned());
+        }
+        let is_offered = match document.front.get("disable-model-invocation") {
+            None => true,
+            Some(disabled) => !disabled.as_bool().ok_or("its `disable-model-invocation` is not true or false")?,
+        };
+        let (description, folder) = (document.description()?, shelf.resolve(folder)?);
+        let skill = Self { name, description, folder, file: file.to_owned(), shelf: shelf.clone() };
+        Ok((skill, is_offered, unused_keys(file, &document)))
+    }
+
+    fn line(&self) -> String {
+        format!("\n- {}: {}", self.name, self.description)
+    }
+
+    fn load(&self) -> Result<Output, String> {
+        let Self { name, folder, .. } = self;
+        let body = self
+            .shelf
+            .read(&self.file)
+            .map_err(|problem| format!("The skill `{name}` is not loaded: {problem}."))?
+            .body;
+        let folder = folder.to_string_lossy();
+        let body = body.replace("${CLAUDE_SKILL_DIR}", &folder);
+        Ok(Output::ok(format!("Skill `{name}`. Its relative paths start at {folder}\n\n{body}")).with("folder", folder))
+    }
+}
+
+impl Skills {
+    /// The `skill` tool, or why there is none.
+    pub fn tool(&self) -> Result<Arc<dyn Tool>, String> {
+        if self.all.is_empty() {
+            return Err("no skill was found in .toprope/skills, .agents/skills or .claude/skills".to_owned());
+        }
+        let list: String = self.all.iter().map(Skill::line).collect();
+        let spec = ToolSpec {
+            name: "skill".to_owned(),
+            description: format!("Load a skill's instructions. Do so before a task that its description fits.{list}"),
+            parameters: json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] }),
+        };
+        Ok(Arc::new(SkillTool { spec, skills: self.all.clone() }))
+    }
+}
+
+struct SkillTool {
+    spec: ToolSpec,
+    skills: Vec<Skill>,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "skill")]
+    name: String,
+}
+
+impl SkillTool {
+    fn find(&self, input: &Value) -> Result<Skill, String> {
+        let Arguments { name } = tooling::arguments(&self.spec, input)?;
+        self.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name.trim())).cloned().ok_or_else(|| {
+            let names = Vec::from_iter(self.skills.iter().map(|skill| skill.name.as_str())).join(", ");
+            format!("There is no skill `{}`. There are: {names}.", one_line(&name, LONGEST_NAME))
+        })
+    }
+}
+
+impl Tool for SkillTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn permission(&self) -> Option<&str> {
+        Some("skill")
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    fn start(&self, input: &Value, call: Call) -> Step {
+        self.find(input).map_or_else(Step::error, |skill| {
+            tooling::run(&call, vec![Access::named("skill", &skill.name)], async move { skill.load() })
+        })
+    }
+}

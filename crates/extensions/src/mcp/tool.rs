@@ -1,0 +1,117 @@
+//! A server's tool, as the model calls it.
+
+use std::sync::{Arc, Weak};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value};
+use toprope_protocol::{Access, Image, ToolSpec};
+use toprope_tools::{Call, Effect, Output, Step, Tool};
+
+use super::McpOrigin;
+use super::catalog::{Catalog, Link};
+use crate::tooling;
+
+const BRIDGE_PERMISSION: &str = "webmcp";
+/// In base64. An image that a provider refuses would fail every later request too.
+const LARGEST_IMAGE: usize = 5 << 20;
+const MOST_IMAGES: usize = 4;
+/// How each kind that providers take begins in base64. They refuse one whose stated kind is wrong.
+const IMAGE_KINDS: &[(&str, &str)] =
+    &[("iVBORw0KGg", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif"), ("UklGR", "image/webp")];
+
+pub(super) struct McpTool {
+    pub spec: ToolSpec,
+    pub origin: McpOrigin,
+    pub is_bridge: bool,
+    /// The connection is looked up for each call, so that the tool outlives a reconnection.
+    pub catalog: Weak<Catalog>,
+}
+
+impl McpTool {
+    pub fn identity(self: &Arc<Self>) -> (&ToolSpec, &McpOrigin) {
+        (&self.spec, &self.origin)
+    }
+}
+
+impl Tool for McpTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn permission(&self) -> Option<&str> {
+        Some(if self.is_bridge { BRIDGE_PERMISSION } else { &self.spec.name })
+    }
+
+    /// A server's word that a tool only reads is not taken: it may do whatever a command may.
+    fn effect(&self) -> Effect {
+        Effect::RunsCommands
+    }
+
+    fn start(&self, input: &Value, call: Call) -> Step {
+        let arguments = match input {
+            Value::Object(arguments) => arguments.clone(),
+            Value::Null => Map::new(),
+            _ => return Step::error("Bad arguments: they must be a JSON object."),
+        };
+        let McpOrigin { server, tool } = self.origin.clone();
+        let access = match self.is_bridge {
+            true => Access::named(BRIDGE_PERMISSION, format!("{server}/{tool}")),
+            false => Access::named(&self.spec.name, "*"),
+        };
+        let (catalog, takes_images) = (self.catalog.clone(), call.images);
+        tooling::run(&call, vec![access], async move {
+            let link = || catalog.upgrade().map_or(Link::Disabled, |catalog| catalog.link(&server));
+            let connection = match link() {
+                Link::Up(connection) => connection,
+                Link::Down(reason) => return Err(format!("The MCP server `{server}` is unavailable: {reason}.")),
+                Link::Disabled | Link::Starting => return Err(format!("The MCP server `{server}` is not connected.")),
+            };
+            let result = connection.call(&tool, arguments).await.map_err(|problem| match link() {
+                Link::Down(reason) => {
+                    format!("The MCP server `{server}` was lost in this call, which may have had its effect: {reason}.")
+                }
+                _ => format!("The call to the MCP server `{server}` failed: {problem}."),
+            })?;
+            Ok(output(&result, takes_images).with("server", server.as_str()))
+        })
+    }
+}
+
+fn output(result: &Value, takes_images: bool) -> Output {
+    let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let mut images = Vec::new();
+    let mut parts: Vec<String> = blocks.iter().map(|block| render(block, takes_images, &mut images)).collect();
+    // Servers are meant to repeat structured content as text, but not all do.
+    if blocks.iter().all(|block| block["type"] != "text") {
+        parts.extend(result.get("structuredContent").map(Value::to_string));
+    }
+    let text = Some(parts.join("\n")).filter(|text| !text.is_empty()).unwrap_or_else(|| "(no output)".to_owned());
+    Output { images, ..if result["isError"] == true { Output::error(text) } else { Output::ok(text) } }
+}
+
+fn render(block: &Value, takes_images: bool, images: &mut Vec<Image>) -> String {
+    let text = |pointer| block.pointer(pointer).and_then(Value::as_str).unwrap_or("");
+    match text("/type") {
+        "text" => text("/text").to_owned(),
+        "resource_link" => format!("[A link: {} {}] {}", text("/name"), text("/uri"), text("/description")),
+        "resource" if block["resource"]["text"].is_string() => {
+            format!("[{}]\n{}", text("/resource/uri"), text("/resource/text"))
+        }
+        "resource" => format!("[A binary resource is left out: {}]", text("/resource/uri")),
+        "image" => {
+            let data = text("/data");
+            let why_not = match IMAGE_KINDS.iter().find(|(start, _)| data.starts_with(start)) {
+                _ if !takes_images => "this model takes none",
+                _ if data.len() > LARGEST_IMAGE || images.len() == MOST_IMAGES => "it is too large, or one too many",
+                Some((_, kind)) if STANDARD.decode(data).is_ok() => {
+                    images.push(Image { media_type: (*kind).to_owned(), base64: data.to_owned() });
+                    return format!("[An image: {kind}]");
+                }
+                _ => "it is not PNG, JPEG, GIF or WebP",
+            };
+            format!("[An image is left out: {why_not}]")
+        }
+        other => format!("[Content of type {other} is left out]"),
+    }
+}

@@ -1,0 +1,88 @@
+//! What servers have in common as child processes: finding the program, and saying why it ended.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use toprope_sandbox::{Exit, Tree};
+
+use crate::lock;
+use crate::words::last_words;
+
+/// What the shell searches when `PATH` is unset.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const KEPT_STDERR: usize = 4096;
+/// A process closes its pipes a moment before its exit can be seen.
+const EXIT_GRACE: Duration = Duration::from_millis(200);
+
+/// Why `program` cannot be started from `directory`, if that shows without trying.
+pub(crate) fn missing(program: &str, path: Option<&str>, directory: &Path) -> Option<String> {
+    if program.contains('/') {
+        return (!is_program(&directory.join(program))).then(|| format!("`{program}` is not an executable file"));
+    }
+    let path = path.filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH);
+    let mut folders = std::env::split_paths(OsStr::new(path)).filter(|folder| folder.is_absolute());
+    (!folders.any(|folder| is_program(&folder.join(program)))).then(|| format!("`{program}` is not on PATH"))
+}
+
+fn is_program(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}
+
+pub(crate) fn describe_exit(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("it exited with code {code}"),
+        Exit::Signal(signal) => format!("it was ended by signal {signal}"),
+    }
+}
+
+/// A running server. Dropping it ends its whole tree.
+pub(crate) struct ServerProcess {
+    tree: Tree,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    draining: JoinHandle<()>,
+}
+
+impl ServerProcess {
+    /// Keeps reading `pipe`, since a server stops when its stderr is full.
+    pub fn new(tree: Tree, mut pipe: Receiver) -> Self {
+        let stderr = Arc::new(Mutex::new(Vec::new()));
+        let tail = stderr.clone();
+        let draining = tokio::spawn(async move {
+            let mut buffer = Vec::with_capacity(KEPT_STDERR);
+            while let Ok(1..) = pipe.read_buf(&mut buffer).await {
+                let mut tail = lock(&tail);
+                tail.append(&mut buffer);
+                let excess = tail.len().saturating_sub(KEPT_STDERR);
+                tail.drain(..excess);
+            }
+        });
+        Self { tree, stderr, draining }
+    }
+
+    /// Returns when the first process has exited.
+    pub async fn exited(&mut self) -> String {
+        self.tree.wait().await.map_or_else(|error| format!("it was lost: {error}"), describe_exit)
+    }
+
+    /// Ends the server, and says what went wrong: how it exited if it did so by itself, else `symptom`.
+    pub async fn explain(mut self, symptom: String) -> String {
+        let cause = timeout(EXIT_GRACE, self.exited()).await.unwrap_or(symptom);
+        self.tree.kill();
+        let _ = timeout(EXIT_GRACE, &mut self.draining).await;
+        cause + &last_words(&lock(&self.stderr))
+    }
+}
+
+impl Drop for ServerProcess {
+    fn drop(&mut self) {
+        self.draining.abort();
+        self.tree.kill();
+    }
+}
