@@ -70,8 +70,8 @@ impl Guards {
         if path.own {
             return Some(Guard::Protected);
         }
-        let guards = path.forms().filter_map(|form| self.listed(form, path.folder));
-        guards.into_iter().find(|guard| *guard == Guard::Protected || !path.tagged_cache)
+        let mut guards = path.forms().filter_map(|form| self.listed(form, path.folder));
+        guards.find(|guard| *guard == Guard::Protected || !path.tagged_cache)
     }
 
     pub(crate) fn is_isolated(&self, path: &str, folder: bool) -> bool {

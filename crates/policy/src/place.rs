@@ -55,7 +55,7 @@ impl Place {
     pub(crate) fn scratch_root(&self, path: &Path) -> Option<&Path> {
         // `/tmp` is a link to `/private/tmp` on macOS.
         let shared = if cfg!(target_os = "macos") { "/private/tmp" } else { "/tmp" };
-        [Path::new(shared), &self.tmp_dir].into_iter().find(|root| within(path, root))
+        [self.tmp_dir.as_path(), Path::new(shared)].into_iter().find(|root| within(path, root))
     }
 
     /// Whether a path is among Toprope's own files. A workspace or `TMPDIR` that is kept there is not.

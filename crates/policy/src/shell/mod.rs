@@ -1,10 +1,40 @@
 //! What a shell line runs, reads and writes.
+//!
+//! [`syntax`] and [`word`] read the text, [`walk`] follows its flow through each [`world`] that it may be in, and
+//! [`simple`] judges each simple command with the tables in [`wrappers`], [`writes`] and [`destructive`]. What the
+//! analysis cannot tell, it reports as not static.
+
+mod braces;
+mod builtins;
+mod destructive;
+mod expand;
+mod glob;
+mod options;
+mod simple;
+mod syntax;
+mod walk;
+mod word;
+mod world;
+mod wrappers;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::place::{FileView, Place};
 use crate::request::{Target, excerpt};
+
+const MAX_LINE_BYTES: usize = 256 * 1024;
+/// Parsing and walking both recurse, and must fit a 2 MiB stack in a debug build.
+const MAX_DEPTH: usize = 32;
+
+/// A limit that a line went past.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Excess {
+    Length,
+    Depth,
+    Work,
+}
 
 /// How a command treats a link at the end of a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +64,21 @@ pub(crate) struct Findings {
     pub unknown_writes: BTreeSet<String>,
 }
 
-pub(crate) fn analyze(line: &str, _: &Path, _: &Place, _: &dyn FileView) -> Findings {
-    let unknown = Target::UnknownCommand { text: excerpt(line), why: "it was not analysed".to_owned() };
-    Findings { commands: vec![unknown], ..Findings::default() }
+pub(crate) fn analyze(line: &str, workdir: &Path, place: &Place, files: &dyn FileView) -> Findings {
+    let walked =
+        if line.len() > MAX_LINE_BYTES { Err(Excess::Length) } else { walk::walk(line, workdir, place, files) };
+    let mut found = walked.unwrap_or_else(|excess| {
+        let why = match excess {
+            Excess::Length => format!("it is longer than {} KiB", MAX_LINE_BYTES / 1024),
+            Excess::Depth => format!("it nests more than {MAX_DEPTH} deep"),
+            Excess::Work => "it expands to too much text or too many commands".to_owned(),
+        };
+        Findings { commands: vec![Target::Excessive { text: excerpt(line), why }], ..Findings::default() }
+    });
+    // `> file` runs no program, and is still a use of `bash`.
+    if found.commands.is_empty() {
+        let text = line.trim().to_owned();
+        found.commands.push(Target::Command { text, aliases: Vec::new(), static_start: None, grant: None });
+    }
+    found
 }

@@ -1,0 +1,225 @@
+//! Judging one simple command.
+
+use std::rc::Rc;
+
+use brush_parser::ast::{
+    self, CommandPrefixOrSuffixItem as Item, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
+};
+
+use super::Reach;
+use super::builtins::DECLARERS;
+use super::expand::Arg;
+use super::options::git_subcommand;
+use super::syntax::Script;
+use super::walk::{Walked, Walker};
+use super::word::{Part, assigned_name};
+use super::world::{Flow, World, Worlds};
+use crate::grant;
+use crate::request::Target;
+
+/// Starts of the names of variables that change what later programs do, so that setting one is judged as a command.
+const STEERING: &[&str] = &["PATH=", "PATH+", "LD_", "DYLD_", "GIT_", "BASH_ENV=", "ENV=", "HOME=", "SHELL="];
+
+/// A command about to run, with its words expanded.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'c> {
+    /// Each as `NAME=value`.
+    pub assignments: &'c [Arg],
+    pub words: &'c [Arg],
+    pub input: Option<&'c Arg>,
+}
+
+impl<'c> Call<'c> {
+    /// The program's name, without its folder.
+    pub fn program(&self) -> &'c str {
+        self.words.first().and_then(|first| first.text.rsplit('/').next()).unwrap_or_default()
+    }
+
+    pub fn args(&self) -> &'c [Arg] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    pub fn text(&self) -> String {
+        Arg::joined(self.words).text
+    }
+
+    fn target(&self) -> Target {
+        let Arg { text: written, .. } = Arg::joined(self.words);
+        let assignments: Vec<_> = self.assignments.iter().map(|assignment| assignment.text.clone()).collect();
+        let program = Arg::plain(self.program());
+        let plain = |args: &[Arg]| Arg::joined(&[std::slice::from_ref(&program), args].concat());
+        let mut plainest = plain(self.args());
+        let mut aliases = vec![written.clone(), plainest.text.clone()];
+        if program.text == "git" {
+            plainest = plain(git_subcommand(self.args()));
+            aliases.push(plainest.text.clone());
+        }
+        // A program called `git status/../x` must not pass for `git`.
+        let spaced = self.words.first().is_some_and(|first| first.text.contains(' '));
+        let text = assignments.iter().map(|assignment| format!("{assignment} ")).collect::<String>()
+            + if spaced { "'" } else { "" }
+            + &written;
+        aliases.dedup();
+        aliases.retain(|alias| *alias != text);
+        let known: Vec<_> = self.words.iter().map_while(Arg::value).collect();
+        let savable = !spaced && self.assignments.iter().all(Arg::is_static);
+        let grant =
+            savable.then(|| grant::for_command(&assignments, &known, known.len() == self.words.len())).flatten();
+        Target::Command { text, aliases, static_start: plainest.start, grant }
+    }
+}
+
+impl Walker<'_> {
+    pub fn simple(
+        &mut self,
+        command: &ast::SimpleCommand,
+        mut input: Option<Arg>,
+        mut world: Rc<World>,
+    ) -> Walked<Flow> {
+        let source = self.source.clone();
+        let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
+        let mut written: Vec<_> = command.word_or_name.iter().map(|name| source.word(&name.value)).collect();
+        let mut redirects = Vec::new();
+        for item in prefix.chain(command.suffix.iter().flat_map(|suffix| &suffix.0)) {
+            match item {
+                Item::Word(word) => written.push(source.word(&word.value)),
+                Item::IoRedirect(redirect) => redirects.push(redirect),
+                Item::AssignmentWord(..) | Item::ProcessSubstitution(..) => return Ok(self.unexpected(world)),
+            }
+        }
+        let (assigning, written) = written.split_at(written.iter().take_while(|w| assigned_name(w).is_some()).count());
+
+        // Bash expands the words first, so `X=new echo $X` prints the old value.
+        let words = self.words(written, &mut world)?;
+        let mut inner = world.clone();
+        let mut assignments = Vec::new();
+        for word in assigning {
+            let assignment = self.single(word, &mut inner)?;
+            // `IFS= read` is the usual way to read lines, and changes nothing after it.
+            if !(assignment.text.starts_with("IFS=") && words.first().is_some_and(|first| first.text == "read")) {
+                self.assign(&assignment, &mut inner);
+            }
+            assignments.push(assignment);
+        }
+        if words.is_empty() {
+            world = inner.clone();
+        }
+        let mut may_fail = false;
+        for redirect in redirects {
+            may_fail |= self.redirect(redirect, &mut input, &mut world)?;
+        }
+
+        let mut flow = if words.is_empty() {
+            for steering in assignments.iter().filter(|arg| STEERING.iter().any(|name| arg.text.starts_with(name))) {
+                let text = steering.text.clone();
+                self.name(Target::Command { text, aliases: Vec::new(), static_start: None, grant: None });
+            }
+            Flow::either(Worlds::one(world.clone()))
+        } else {
+            if assignments.is_empty() {
+                inner = world.clone();
+            }
+            self.in_shell(Call { assignments: &assignments, words: &words, input: input.as_ref() }, &world, inner)?
+        };
+        if may_fail {
+            flow.failed.add(&Worlds::one(world));
+        }
+        Ok(flow)
+    }
+
+    fn words(&mut self, written: &[&[Part]], world: &mut Rc<World>) -> Walked<Vec<Arg>> {
+        let declares = matches!(written.first(), Some([Part::Bare(name)]) if DECLARERS.contains(&name.as_str()));
+        let mut words = Vec::new();
+        for &word in written {
+            let braces = word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{')));
+            match word {
+                [Part::Expression(_)] => drop(self.single(word, world)?),
+                _ if declares && !braces && assigned_name(word).is_some() => words.push(self.single(word, world)?),
+                _ => self.fields(word, world, &mut words)?,
+            }
+        }
+        Ok(words)
+    }
+
+    /// Notes what a redirect reads or writes, and says whether opening it may fail.
+    pub fn redirect(&mut self, redirect: &IoRedirect, input: &mut Option<Arg>, world: &mut Rc<World>) -> Walked<bool> {
+        let source = self.source.clone();
+        let (kind, word) = match redirect {
+            IoRedirect::HereString(_, word) => {
+                *input = Some(self.single(source.word(&word.value), world)?);
+                return Ok(false);
+            }
+            IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word)) => {
+                (kind, source.word(&word.value))
+            }
+            _ => {
+                self.unexpected(world.clone());
+                return Ok(true);
+            }
+        };
+        let mut paths = Vec::new();
+        match kind {
+            IoFileRedirectKind::DuplicateInput => drop(self.single(word, world)?),
+            _ => self.fields(word, world, &mut paths)?,
+        }
+        if matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput) {
+            *input = None;
+        }
+        let mut may_fail = paths.len() != 1 && !word.is_empty();
+        for path in &paths {
+            let descriptor = path.text.trim_end_matches('-').chars().all(|c| c.is_ascii_digit());
+            match kind {
+                IoFileRedirectKind::DuplicateOutput if descriptor => {
+                    may_fail |= !matches!(path.text.as_str(), "1" | "2");
+                    continue;
+                }
+                IoFileRedirectKind::Read => self.read(path, world),
+                _ => self.write(&format!("> {}", path.text), path, Reach::Target, world),
+            }
+            may_fail |= path.text != "/dev/null";
+        }
+        Ok(may_fail)
+    }
+
+    fn name(&mut self, target: Target) {
+        if self.is_new('$', target.text()) {
+            self.found.commands.push(target);
+        }
+    }
+
+    /// Judges a command wherever it runs: names it, notes its files, and follows the commands that it starts.
+    /// False if its program is not static.
+    pub fn run(&mut self, call: Call<'_>, world: &Rc<World>) -> Walked<bool> {
+        let Some(first) = call.words.first() else { return Ok(true) };
+        self.spend(call.words.iter().map(|word| word.text.len() + 8).sum())?;
+        let globbed = first.unsteady || (first.text.contains(['*', '?', '[']) && first.text != "[");
+        let known = first.is_static() && !globbed;
+        if known {
+            self.name(call.target());
+        } else {
+            self.unknown(&call.text(), "the name of its program is not static");
+        }
+        for word in call.words.iter().skip(usize::from(!first.text.contains('/'))) {
+            self.read(word, world);
+        }
+        self.file_command(call, world);
+        self.destructive_command(call);
+        self.deeper(|walker| walker.wrapped(call, world))?;
+        self.printed = match call.program() {
+            "echo" | "printf" => Some(Arg::joined(call.args()).text),
+            "cat" => call.input.map(|input| input.text.clone()),
+            _ => None,
+        };
+        Ok(known)
+    }
+
+    /// Whether a script is just `pwd`, whose output is known.
+    pub fn is_pwd(&self, script: &Script) -> bool {
+        let [ast::CompoundList(items)] = script.as_slice() else { return false };
+        let [ast::CompoundListItem(chain, _)] = items.as_slice() else { return false };
+        let [ast::Command::Simple(command)] = chain.first.seq.as_slice() else { return false };
+        let alone = chain.additional.is_empty() && command.prefix.is_none() && command.suffix.is_none();
+        let name = command.word_or_name.as_ref().map(|name| self.source.word(&name.value));
+        alone && !self.defines("pwd") && matches!(name, Some([Part::Bare(name)]) if name == "pwd")
+    }
+}

@@ -1,0 +1,407 @@
+//! Following a script's flow: lists, pipes, branches, loops and functions.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use brush_parser::ast::{self, AndOr, Command, CompoundCommand, CompoundList};
+
+use super::expand::Arg;
+use super::syntax::{self, Source};
+use super::word::Part;
+use super::world::{Flow, World, Worlds};
+use super::{Excess, Findings, MAX_DEPTH};
+use crate::place::{FileView, Place};
+use crate::request::{Target, excerpt};
+
+/// The work allowed for one line, in bytes of expanded text or their like.
+const FUEL: usize = 4 << 20;
+const COMMAND_COST: usize = 128;
+/// Loops over static values are followed once for each value, up to this many rounds in all nested loops.
+const MAX_ROUNDS: usize = 512;
+
+pub(super) type Walked<T> = Result<T, Excess>;
+
+#[derive(Clone)]
+struct Function {
+    definition: Rc<ast::FunctionDefinition>,
+    source: Rc<Source>,
+}
+
+/// The shell that reads a text.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Bash,
+    Other,
+}
+
+/// Features that the line has switched on, and that the analysis does not follow. They hold for the rest of it.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Doubts {
+    pub variables: bool,
+    pub splitting: bool,
+    pub globs: bool,
+    pub cd: bool,
+    /// Variables that are read-only or convert what they are given.
+    pub frozen: BTreeSet<String>,
+}
+
+pub(super) struct Walker<'a> {
+    pub place: &'a Place,
+    pub files: &'a dyn FileView,
+    pub found: Findings,
+    /// The text whose script is being walked.
+    pub source: Rc<Source>,
+    pub dialect: Dialect,
+    pub doubts: Doubts,
+    /// The worlds in which a `break`, `continue` or `return` was met.
+    pub escaped: Worlds,
+    /// Variables that a function has declared.
+    pub locals: BTreeSet<String>,
+    /// What the command just walked prints, if it is `echo` or its like.
+    pub printed: Option<String>,
+    /// The folders that the line has made.
+    pub made: BTreeSet<PathBuf>,
+    /// How many names globs have looked at.
+    pub listed_names: usize,
+    named: HashSet<String>,
+    functions: BTreeMap<String, Vec<Function>>,
+    /// The functions being walked, outermost first.
+    calls: Vec<String>,
+    called: BTreeSet<String>,
+    rounds: usize,
+    depth: usize,
+    fuel: usize,
+}
+
+pub(super) fn walk(line: &str, workdir: &Path, place: &Place, files: &dyn FileView) -> Walked<Findings> {
+    let mut world = World::default();
+    world.move_to(Some(place.resolve(workdir, files)));
+    for (name, folder) in [("HOME", &place.home), ("TMPDIR", &place.tmp_dir)] {
+        world.set(name, folder.to_str().filter(|folder| !folder.is_empty()));
+    }
+    let start = Rc::new(world);
+    let mut walker = Walker {
+        place,
+        files,
+        found: Findings::default(),
+        source: Rc::default(),
+        dialect: Dialect::Bash,
+        doubts: Doubts::default(),
+        escaped: Worlds::default(),
+        locals: BTreeSet::new(),
+        printed: None,
+        made: BTreeSet::new(),
+        listed_names: 0,
+        named: HashSet::new(),
+        functions: BTreeMap::new(),
+        calls: Vec::new(),
+        called: BTreeSet::new(),
+        rounds: 1,
+        depth: 0,
+        fuel: FUEL,
+    };
+    walker.text(line, start.clone())?;
+    // A function that the line does not call by name may still be called by a program that it starts.
+    while let Some(name) = walker.functions.keys().find(|name| !walker.called.contains(*name)).cloned() {
+        walker.spend(walker.functions.len() * 8)?;
+        walker.call(&name, &[], &start)?;
+    }
+    Ok(walker.found)
+}
+
+impl Walker<'_> {
+    pub fn spend(&mut self, cost: usize) -> Walked<()> {
+        self.fuel = self.fuel.checked_sub(cost).ok_or(Excess::Work)?;
+        Ok(())
+    }
+
+    pub fn deeper<T>(&mut self, walk: impl FnOnce(&mut Self) -> Walked<T>) -> Walked<T> {
+        if self.depth > MAX_DEPTH {
+            return Err(Excess::Depth);
+        }
+        self.depth += 1;
+        let result = walk(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Whether this is the first time that a finding is made.
+    pub fn is_new(&mut self, kind: char, text: &str) -> bool {
+        self.named.insert(format!("{kind}{text}"))
+    }
+
+    pub fn unknown(&mut self, text: &str, why: &str) {
+        let text = excerpt(text);
+        if self.is_new('?', &text) {
+            self.found.commands.push(Target::UnknownCommand { text, why: why.to_owned() });
+        }
+    }
+
+    /// Parses and walks shell code.
+    pub fn text(&mut self, text: &str, world: Rc<World>) -> Walked<Flow> {
+        self.spend(text.len() * 4)?;
+        let (script, source) = syntax::parse(text, self.depth)?;
+        if source.flawed {
+            self.unknown(text, "it does not parse, or uses syntax that is not understood");
+        } else if source.needs_bash && self.dialect == Dialect::Other {
+            self.unknown(text, "it uses bash syntax in another shell");
+        }
+        let outer = std::mem::replace(&mut self.source, Rc::new(source));
+        let flow = self.script(&script, Worlds::one(world));
+        self.source = outer;
+        flow
+    }
+
+    pub fn script(&mut self, lists: &[CompoundList], worlds: Worlds) -> Walked<Flow> {
+        self.deeper(|walker| {
+            let mut flow = Flow { ok: worlds.clone(), failed: Worlds::default() };
+            for ast::CompoundListItem(chain, separator) in lists.iter().flat_map(|list| &list.0) {
+                let before = flow.all();
+                flow = walker.reached(&before, &worlds, |walker, worlds| walker.chain(chain, worlds))?;
+                if matches!(separator, ast::SeparatorOperator::Async) {
+                    flow = Flow::either(before);
+                }
+            }
+            Ok(flow)
+        })
+    }
+
+    /// Code that no world reaches is judged all the same, in the worlds of `otherwise`, and leads nowhere.
+    fn reached(
+        &mut self,
+        worlds: &Worlds,
+        otherwise: &Worlds,
+        walk: impl FnOnce(&mut Self, &Worlds) -> Walked<Flow>,
+    ) -> Walked<Flow> {
+        if worlds.is_empty() { walk(self, otherwise).map(|_| Flow::default()) } else { walk(self, worlds) }
+    }
+
+    fn list(&mut self, list: &CompoundList, worlds: &Worlds) -> Walked<Flow> {
+        self.script(std::slice::from_ref(list), worlds.clone())
+    }
+
+    fn chain(&mut self, chain: &ast::AndOrList, worlds: &Worlds) -> Walked<Flow> {
+        let mut flow = self.pipeline(&chain.first, worlds)?;
+        for link in &chain.additional {
+            let (taken, pipeline) = match link {
+                AndOr::And(pipeline) => (std::mem::take(&mut flow.ok), pipeline),
+                AndOr::Or(pipeline) => (std::mem::take(&mut flow.failed), pipeline),
+            };
+            flow.add(&self.reached(&taken, worlds, |walker, worlds| walker.pipeline(pipeline, worlds))?);
+        }
+        Ok(flow)
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline, worlds: &Worlds) -> Walked<Flow> {
+        let mut flow = Flow::default();
+        self.printed = None;
+        for command in &pipeline.seq {
+            let input = self.printed.take().map(|text| Arg::unknown(text, String::new()));
+            flow = Flow::default();
+            for world in worlds.iter() {
+                self.spend(COMMAND_COST + world.size() * 8)?;
+                flow.add(&self.command(command, input.clone(), world.clone())?);
+            }
+        }
+        Ok(match pipeline.seq.len() {
+            1 if pipeline.bang => Flow { ok: flow.failed, failed: flow.ok },
+            1 => flow,
+            // Each part of a pipe is a subshell.
+            _ => Flow::either(worlds.clone()),
+        })
+    }
+
+    fn command(&mut self, command: &Command, input: Option<Arg>, world: Rc<World>) -> Walked<Flow> {
+        match command {
+            Command::Simple(simple) => self.simple(simple, input, world),
+            Command::Compound(compound, redirects) => self.redirected(compound, redirects.as_ref(), world),
+            Command::Function(definition) => self.define(definition).map(|()| Flow::succeeds(world)),
+            Command::ExtendedTest(..) => Ok(self.unexpected(world)),
+        }
+    }
+
+    /// For syntax that [`syntax`] never hands to the grammar.
+    pub fn unexpected(&mut self, world: Rc<World>) -> Flow {
+        self.unknown("…", "it uses syntax that is not understood");
+        Flow::either(Worlds::one(world))
+    }
+
+    fn redirected(
+        &mut self,
+        compound: &CompoundCommand,
+        redirects: Option<&ast::RedirectList>,
+        mut world: Rc<World>,
+    ) -> Walked<Flow> {
+        let mut may_fail = false;
+        for redirect in redirects.iter().flat_map(|list| &list.0) {
+            may_fail |= self.redirect(redirect, &mut None, &mut world)?;
+        }
+        let mut flow = self.compound(compound, world.clone())?;
+        if may_fail {
+            flow.failed.add(&Worlds::one(world));
+        }
+        Ok(flow)
+    }
+
+    fn compound(&mut self, compound: &CompoundCommand, world: Rc<World>) -> Walked<Flow> {
+        let worlds = Worlds::one(world.clone());
+        match compound {
+            CompoundCommand::BraceGroup(group) => self.list(&group.list, &worlds),
+            CompoundCommand::Subshell(subshell) => self.list(&subshell.list, &worlds).map(|_| Flow::either(worlds)),
+            CompoundCommand::IfClause(clause) => self.branches(clause, &worlds).map(Flow::either),
+            CompoundCommand::CaseClause(clause) => self.cases(clause, world).map(Flow::either),
+            CompoundCommand::ForClause(clause) => self.for_loop(clause, world).map(Flow::either),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                let round = |walker: &mut Self, worlds: &Worlds| {
+                    let mut tested = walker.list(&clause.0, worlds)?.all();
+                    let after =
+                        walker.reached(&tested, worlds, |walker, worlds| walker.list(&clause.1.list, worlds))?;
+                    tested.add(&after.all());
+                    Ok(tested)
+                };
+                self.repeat(worlds, round).map(Flow::either)
+            }
+            _ => Ok(self.unexpected(world)),
+        }
+    }
+
+    fn branches(&mut self, clause: &ast::IfClauseCommand, worlds: &Worlds) -> Walked<Worlds> {
+        let others = clause.elses.iter().flatten().map(|other| (other.condition.as_ref(), &other.body));
+        let (mut undecided, mut after) = (worlds.clone(), Worlds::default());
+        for (condition, body) in std::iter::once((Some(&clause.condition), &clause.then)).chain(others) {
+            let tested = match condition {
+                Some(condition) => self.reached(&undecided, worlds, |walker, worlds| walker.list(condition, worlds))?,
+                None => Flow { ok: undecided, failed: Worlds::default() },
+            };
+            after.add(&self.reached(&tested.ok, worlds, |walker, worlds| walker.list(body, worlds))?.all());
+            undecided = tested.failed;
+        }
+        after.add(&undecided);
+        Ok(after)
+    }
+
+    fn cases(&mut self, clause: &ast::CaseClauseCommand, mut world: Rc<World>) -> Walked<Worlds> {
+        let source = self.source.clone();
+        for word in std::iter::once(&clause.value).chain(clause.cases.iter().flat_map(|case| &case.patterns)) {
+            self.single(source.word(&word.value), &mut world)?;
+        }
+        let mut entering = Worlds::one(world);
+        let mut after = entering.clone();
+        for case in &clause.cases {
+            let Some(body) = &case.cmd else { continue };
+            let left = self.list(body, &entering)?.all();
+            after.add(&left);
+            if !matches!(case.post_action, ast::CaseItemPostAction::ExitCase) {
+                entering.add(&left);
+            }
+        }
+        Ok(after)
+    }
+
+    fn for_loop(&mut self, clause: &ast::ForClauseCommand, mut world: Rc<World>) -> Walked<Worlds> {
+        let source = self.source.clone();
+        let name: String = source.word(&clause.variable_name).iter().filter_map(Part::literal).collect();
+        let mut values = Vec::new();
+        for word in clause.values.iter().flatten() {
+            self.fields(source.word(&word.value), &mut world, &mut values)?;
+        }
+        let round = |walker: &mut Self, worlds: &Worlds, value: Option<&Arg>| {
+            let value = walker.trusted(&name, value);
+            let entering = worlds.changed(|world| world.set(&name, value));
+            walker.list(&clause.body.list, &entering).map(Flow::all)
+        };
+        let (mut worlds, outer_rounds) = (Worlds::one(world), self.rounds);
+        let rounds = outer_rounds.saturating_mul(values.len());
+        if values.is_empty() || rounds > MAX_ROUNDS || !values.iter().all(Arg::is_static) {
+            return self.repeat(worlds, |walker, worlds| round(walker, worlds, None));
+        }
+        self.rounds = rounds;
+        for value in &values {
+            let after = self.catching(|walker| round(walker, &worlds, Some(value)))?;
+            if !after.is_empty() {
+                worlds = after;
+            }
+        }
+        self.rounds = outer_rounds;
+        Ok(worlds)
+    }
+
+    /// Walks a loop until a round changes nothing. Each merge only loses knowledge, so that comes soon.
+    fn repeat(&mut self, mut worlds: Worlds, round: impl Fn(&mut Self, &Worlds) -> Walked<Worlds>) -> Walked<Worlds> {
+        loop {
+            let (mut next, doubts) = (worlds.clone(), self.doubts.clone());
+            self.spend(doubts.frozen.len() * 8)?;
+            next.add(&self.catching(|walker| round(walker, &worlds))?);
+            let next = next.merged();
+            if next == worlds && doubts == self.doubts {
+                return Ok(worlds);
+            }
+            worlds = next;
+        }
+    }
+
+    /// Adds the worlds that left early. They stay recorded, since `break 2` leaves an outer loop too.
+    fn catching(&mut self, walk: impl FnOnce(&mut Self) -> Walked<Worlds>) -> Walked<Worlds> {
+        let outer = std::mem::take(&mut self.escaped);
+        let mut worlds = walk(self)?;
+        worlds.add(&self.escaped);
+        self.escaped.add(&outer);
+        Ok(worlds)
+    }
+
+    fn define(&mut self, definition: &ast::FunctionDefinition) -> Walked<()> {
+        let name: String = self.source.word(&definition.fname.value).iter().filter_map(Part::literal).collect();
+        if name == "command_not_found_handle" {
+            self.unknown(&name, "it runs in place of any missing program");
+        }
+        // Copying the body costs at most this.
+        self.spend(self.source.size())?;
+        let is_same = |known: &Function| {
+            Rc::ptr_eq(&known.source, &self.source) && known.definition.fname.value == definition.fname.value
+        };
+        if !self.functions.get(&name).is_some_and(|known| known.iter().any(is_same)) {
+            let function = Function { definition: Rc::new(definition.clone()), source: self.source.clone() };
+            self.called.remove(&name);
+            self.functions.entry(name).or_default().push(function);
+        }
+        Ok(())
+    }
+
+    pub fn in_function(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    pub fn defines(&self, function: &str) -> bool {
+        self.functions.contains_key(function)
+    }
+
+    /// Walks every function of that name, if there is one. Which is defined just then is not followed.
+    pub fn call(&mut self, name: &str, arguments: &[Arg], world: &Rc<World>) -> Walked<Option<Worlds>> {
+        let Some(functions) = self.functions.get(name).cloned() else { return Ok(None) };
+        self.called.insert(name.to_owned());
+        let mut entering = World::clone(world);
+        entering.set_arguments(1, arguments.iter().map(Arg::value));
+        // One walk with nothing known stands for every deeper call of a function by itself.
+        match self.calls.iter().filter(|call| *call == name).count() {
+            0 => {}
+            1 => entering = World::default(),
+            _ => return Ok(Some(Worlds::one(World::default()))),
+        }
+        let (entering, mut after) = (Rc::new(entering), Worlds::default());
+        self.calls.push(name.to_owned());
+        for Function { definition, source } in functions {
+            let body = &definition.body;
+            let outer = std::mem::replace(&mut self.source, source);
+            let walk = |walker: &mut Self| walker.redirected(&body.0, body.1.as_ref(), entering.clone()).map(Flow::all);
+            after.add(&self.catching(walk)?);
+            self.source = outer;
+        }
+        self.calls.pop();
+        self.spend(self.locals.len() * 8)?;
+        Ok(Some(after.changed(|world| {
+            world.set_arguments(1, std::iter::empty());
+            self.locals.iter().for_each(|name| world.set(name, None));
+        })))
+    }
+}

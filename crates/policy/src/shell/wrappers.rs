@@ -1,0 +1,235 @@
+//! Programs that run other programs: `env`, `sudo`, `xargs`, `find -exec`, `sh -c` and their like.
+
+use std::rc::Rc;
+
+use super::expand::Arg;
+use super::options::{Options, Valued};
+use super::simple::Call;
+use super::walk::{Dialect, Walked, Walker};
+use super::world::World;
+use super::writes::is_harmless_device;
+use crate::place::normalize;
+
+const SHELLS: &[&str] = &["bash", "sh", "dash", "ash", "ksh", "mksh", "zsh"];
+
+/// Each wrapper, its options that take a value, and how many operands come before the command.
+const WRAPPERS: &[(&str, Valued, usize)] = &[
+    ("builtin", Valued(""), 0),
+    ("busybox", Valued(""), 0),
+    ("chrt", Valued("-T -P -D"), 1),
+    ("command", Valued(""), 0),
+    ("doas", Valued("-u -C"), 0),
+    ("env", Valued("-u --unset -C --chdir -S --split-string -a --argv0"), 0),
+    ("exec", Valued("-a"), 0),
+    ("flock", Valued("-w --timeout --wait -E --conflict-exit-code"), 1),
+    ("ionice", Valued("-c --class -n --classdata"), 0),
+    ("nice", Valued("-n --adjustment"), 0),
+    ("nohup", Valued(""), 0),
+    ("setsid", Valued(""), 0),
+    ("stdbuf", Valued("-i --input -o --output -e --error"), 0),
+    (
+        "sudo",
+        Valued(
+            "-u --user -g --group -h --host -p --prompt -C --close-from -D --chdir -R --chroot -r --role -t --type \
+             -T --command-timeout -U --other-user",
+        ),
+        0,
+    ),
+    ("taskset", Valued(""), 1),
+    ("time", Valued("-f --format -o --output"), 0),
+    ("timeout", Valued("-s --signal -k --kill-after"), 1),
+    ("watch", Valued("-n --interval -q --equexit"), 0),
+    (
+        "xargs",
+        Valued(
+            "-a --arg-file -d --delimiter -E -e? -I -i? -L -l? -n --max-args -P --max-procs -s --max-chars \
+             --process-slot-var",
+        ),
+        0,
+    ),
+];
+
+/// The words with each one that holds `marker` made not static. `start` is how what replaces the marker begins.
+fn replacing(words: &[Arg], marker: &str, start: &str) -> Vec<Arg> {
+    let replace = |word: &Arg| match word.text.split_once(marker) {
+        Some((before, _)) if word.is_static() => Arg::unknown(word.text.clone(), format!("{before}{start}")),
+        _ => word.clone(),
+    };
+    words.iter().map(replace).collect()
+}
+
+/// The folders that `find` starts from, and its expression.
+pub(super) fn find_roots(args: &[Arg]) -> (Vec<Arg>, &[Arg]) {
+    let options = args.iter().take_while(|arg| matches!(arg.text.as_str(), "-H" | "-L" | "-P")).count();
+    let args = args.get(options..).unwrap_or_default();
+    let (roots, expression) =
+        args.split_at(args.iter().take_while(|arg| !arg.text.starts_with(['-', '(', '!'])).count());
+    (if roots.is_empty() { vec![Arg::plain(".")] } else { roots.to_vec() }, expression)
+}
+
+impl Walker<'_> {
+    /// Judges the commands that a command starts.
+    pub fn wrapped(&mut self, call: Call<'_>, world: &Rc<World>) -> Walked<()> {
+        match call.program() {
+            "find" => self.find(call, world),
+            "su" | "runuser" | "script" => {
+                let options = Options::anywhere(call.args(), Valued("-c --command"));
+                options.value("-c --command").map_or(Ok(()), |code| self.new_shell(code, &[], Dialect::Other, world))
+            }
+            program if SHELLS.contains(&program) => self.shell(call, world),
+            program => match WRAPPERS.iter().find(|(name, ..)| *name == program) {
+                Some(&(_, valued, skipped)) => self.wrapper(call, valued, skipped, world.clone()),
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn wrapper(&mut self, call: Call<'_>, valued: Valued, skipped: usize, mut world: Rc<World>) -> Walked<()> {
+        let program = call.program();
+        let (options, rest) = Options::leading(call.args(), valued);
+        let rest = rest.get(skipped..).unwrap_or_default();
+        let sets = |arg: &&Arg| arg.text == "-" || arg.start.as_ref().unwrap_or(&arg.text).contains('=');
+        let takes_assignments = matches!(program, "env" | "sudo" | "time");
+        let (assignments, words) = rest.split_at(rest.iter().take_while(|arg| takes_assignments && sets(arg)).count());
+        let mut own = call.args().iter().take(call.args().len() - words.len());
+        let unclear = |arg: &Arg| arg.unsteady || arg.start.as_deref() == Some("-");
+        if own.any(unclear) {
+            self.unknown(&call.text(), "the name of its program is not static");
+        }
+        for assignment in assignments {
+            self.assign(assignment, &mut world);
+        }
+        let folder = match program {
+            "env" => options.value("-C --chdir"),
+            "sudo" => options.value("-D --chdir"),
+            _ => None,
+        };
+        if let Some(folder) = folder {
+            let cwd = self.path_of(folder, &world).map(|path| normalize(&path));
+            Rc::make_mut(&mut world).move_to(cwd);
+        }
+        let inner = Call { assignments: &[], words, input: call.input };
+        match (program, words) {
+            ("command", _) if options.has("-v -V") => Ok(()),
+            ("env", _) if options.has("-S --split-string") => {
+                // Its quoting is not the shell's, but is near enough to show what else there is to object to.
+                self.unknown(&call.text(), "`env -S` is not followed");
+                let code: Vec<_> = options.values("-S --split-string").chain(words).cloned().collect();
+                self.new_shell(&Arg::joined(&code), &[], Dialect::Other, &world)
+            }
+            ("flock", [option, code, ..]) if matches!(option.text.as_str(), "-c" | "--command") => {
+                self.new_shell(code, &[], Dialect::Other, &world)
+            }
+            ("sudo" | "doas", []) if options.has("-s --shell -i --login") => self.standard_input(call, &world),
+            ("watch", _) if !options.has("-x --exec") => {
+                self.new_shell(&Arg::joined(words), &[], Dialect::Other, &world)
+            }
+            ("xargs", _) => {
+                let echo = [Arg::plain("echo")];
+                let words = if words.is_empty() { &echo } else { words };
+                let marker = options.value("-I -i --replace").map_or("{}", |marker| &marker.text);
+                let mut words =
+                    if options.has("-I -i --replace") { replacing(words, marker, "") } else { words.to_vec() };
+                if !options.has("-I -i --replace") || options.has("-L -l -n") {
+                    words.push(Arg { unsteady: true, ..Arg::unknown("…".to_owned(), String::new()) });
+                }
+                self.run(Call { words: &words, input: None, ..inner }, &world).map(drop)
+            }
+            _ => self.run(inner, &world).map(drop),
+        }
+    }
+
+    fn find(&mut self, call: Call<'_>, world: &Rc<World>) -> Walked<()> {
+        let (roots, expression) = find_roots(call.args());
+        let mut rest = expression.iter();
+        while let Some(action) = rest.find(|arg| matches!(&*arg.text, "-exec" | "-execdir" | "-ok" | "-okdir")) {
+            let mut words: Vec<Arg> = Vec::new();
+            for word in rest.by_ref() {
+                if word.text == ";" || (word.text == "+" && words.last().is_some_and(|last| last.text == "{}")) {
+                    break;
+                }
+                words.push(word.clone());
+            }
+            let mut world = world.clone();
+            for root in &roots {
+                // What is found lies below a root, and that shows whether it is outside the workspace.
+                let below = self.path_of(root, &world).map(|root| format!("{}/", root.display()));
+                let words = replacing(&words, "{}", &below.unwrap_or_default());
+                if action.text.ends_with("dir") {
+                    Rc::make_mut(&mut world).move_to(None);
+                }
+                self.run(Call { assignments: &[], words: &words, input: None }, &world)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn shell(&mut self, call: Call<'_>, world: &Rc<World>) -> Walked<()> {
+        let (mut args, mut letters) = (call.args(), String::new());
+        while let Some((option, rest)) = args.split_first().filter(|(arg, _)| arg.text.starts_with(['-', '+'])) {
+            let values = match option.text.as_str() {
+                "--version" | "--help" => return Ok(()),
+                "--rcfile" | "--init-file" => 1,
+                long if long.starts_with("--") => 0,
+                short => {
+                    letters.push_str(short);
+                    short.matches(['o', 'O']).count()
+                }
+            };
+            if !option.is_static() {
+                self.unknown(&call.text(), "the code that it runs is not static");
+            }
+            args = rest.get(values..).unwrap_or_default();
+            if matches!(option.text.as_str(), "--" | "-") {
+                break;
+            }
+        }
+        self.doubts.globs |= letters.contains(['O', 'f']);
+        match args.split_first() {
+            Some((code, arguments)) if letters.contains('c') => self.new_shell(code, arguments, dialect(call), world),
+            Some((file, _)) if file.start.as_deref() == Some("") && args.len() > usize::from(!file.unsteady) => {
+                self.unknown(&call.text(), "its options are not static");
+                Ok(())
+            }
+            // A script file is a program like any other: rules do not see inside it.
+            Some((file, _))
+                if !letters.contains('s') && !is_harmless_device(&file.text) && !file.text.starts_with("/proc/") =>
+            {
+                Ok(())
+            }
+            Some((file, _)) if !letters.contains('s') && file.text != "/dev/stdin" => {
+                self.standard_input(Call { input: None, ..call }, world)
+            }
+            _ => self.standard_input(call, world),
+        }
+    }
+
+    fn standard_input(&mut self, call: Call<'_>, world: &World) -> Walked<()> {
+        match call.input {
+            // Input ends with a newline, which swallows a backslash before it.
+            Some(code) => {
+                self.new_shell(&Arg { text: format!("{}\n", code.text), ..code.clone() }, &[], dialect(call), world)
+            }
+            None => {
+                self.unknown(&call.text(), "it runs the output of another command");
+                Ok(())
+            }
+        }
+    }
+
+    /// `arguments` start at `$0`.
+    fn new_shell(&mut self, code: &Arg, arguments: &[Arg], dialect: Dialect, world: &World) -> Walked<()> {
+        let mut world = world.clone();
+        world.forget_variables();
+        world.folders.clear();
+        world.set_arguments(0, arguments.iter().map(Arg::value));
+        let outer = std::mem::replace(&mut self.dialect, dialect);
+        let walked = self.code(code, Rc::new(world));
+        self.dialect = outer;
+        walked.map(drop)
+    }
+}
+
+fn dialect(call: Call<'_>) -> Dialect {
+    if call.program() == "bash" { Dialect::Bash } else { Dialect::Other }
+}
