@@ -48,7 +48,7 @@ fn main() -> Result<()> {
         );
         if let Some((idle, peak)) = idle.zip(memory_kib("VmHWM:")) {
             println!(
-                "{:>10}  peak memory +{:.1} MiB, store {} KiB",
+                "{:>10}  peak memory so far +{:.1} MiB, store {} KiB",
                 "",
                 (peak - idle) as f64 / 1024.0,
                 store.size() >> 10

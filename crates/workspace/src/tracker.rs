@@ -16,7 +16,7 @@ use crate::{Call, Charge, Measurement, Options, Rules, disk};
 /// Measures the calls of one run. Clones share it.
 ///
 /// `price`, `begin`, `finish`, `catch_up` and `exempt` wait for the baseline. Dropping the last clone cancels it, and
-/// does not wait.
+/// does not wait. Drop it before the process exits, or the store keeps its crash log until the session is pruned.
 #[derive(Clone)]
 pub struct Tracker(Arc<Handle>);
 

@@ -163,7 +163,7 @@ impl Ledger {
         });
         let changed = call.outside.into_iter().filter(|(path, stamp)| disk::stamp(path) != *stamp);
         measurement.footprint.outside.extend(changed.map(|(path, _)| path));
-        self.tree.named = others.into_iter().flat_map(|call| call.named).collect();
+        self.tree.keep_named(others.into_iter().flat_map(|call| call.named).collect());
         measurement.notices.extend(self.tree.gaps.take());
         measurement
     }
@@ -214,6 +214,8 @@ impl Ledger {
         if moved_by_agent {
             footprint.by_products.extend(std::mem::take(&mut self.unlisted));
             footprint.by_products.append(&mut self.tree.git_dirs_changed);
+            footprint.by_products.sort();
+            footprint.by_products.dedup();
         } else if rest == Owner::Person {
             self.tree.git_dirs_changed.clear();
         }

@@ -1,5 +1,6 @@
 //! Bringing one path's entry up to date, and saving its content.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use super::scope::Scope;
@@ -146,9 +147,15 @@ impl Tree {
             self.gaps.note(Gap::TooMuch, self.display(path));
             return None;
         }
-        let bytes = disk::read(&absolute, seen.kind)
-            .inspect_err(|_| self.gaps.note(Gap::Unreadable, self.display(path)))
-            .ok()?;
+        let bytes = match disk::read(&absolute, seen.kind) {
+            Ok(bytes) => bytes,
+            // A job that is still running has just deleted it.
+            Err(error) if error.kind() == ErrorKind::NotFound => return None,
+            Err(_) => {
+                self.gaps.note(Gap::Unreadable, self.display(path));
+                return None;
+            }
+        };
         let hash = Hash::of(&bytes);
         let state = state(hash, bytes.len() as u64);
         if let Some(old) = old.filter(|old| old_hash == Some(hash) && (need != Need::Copy || old.lent.is_none())) {

@@ -50,7 +50,7 @@ impl Scope {
     /// The scope of a folder in this one, before its own patterns.
     pub fn below(&self, folder: &Path) -> Self {
         let named = folder.file_name().is_some_and(|name| CACHE_NAMES.iter().any(|cache| name == *cache));
-        let cache = self.cache || named || folder.join(CACHE_TAG).is_file();
+        let cache = self.cache || named || folder.join(CACHE_TAG).symlink_metadata().is_ok_and(|tag| tag.is_file());
         Self { ignored: self.ignores(folder, true), cache, ..self.clone() }
     }
 

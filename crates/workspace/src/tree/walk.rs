@@ -159,11 +159,21 @@ impl Tree {
         let entries = subtree(&mut self.entries, top).map(|(path, entry)| (path, &mut entry.visited));
         for path in entries.filter_map(unvisited).collect::<Vec<_>>() {
             self.examine_alone(&path, Unknown::Created);
-            // What a folder held before it became a cache would otherwise be polled for the rest of the run.
-            if self.entries.get(&path).is_some_and(|entry| !entry.matters()) && !self.named.contains(&path) {
-                self.pending.remove(&path);
-                self.set(&path, None);
-            }
+            self.let_go(&path);
+        }
+    }
+
+    /// After a call, with the paths that other calls still name.
+    pub fn keep_named(&mut self, named: BTreeSet<Name>) {
+        std::mem::replace(&mut self.named, named).iter().for_each(|path| self.let_go(path));
+    }
+
+    /// Drops an unsaved by-product in a sealed folder, which would otherwise be polled for the rest of the run.
+    fn let_go(&mut self, path: &Path) {
+        let is_by_product = self.entries.get(path).is_some_and(|entry| !entry.matters());
+        if is_by_product && !self.named.contains(path) && !self.is_open(path.parent()) {
+            self.pending.remove(path);
+            self.set(path, None);
         }
     }
 

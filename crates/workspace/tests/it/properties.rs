@@ -115,6 +115,10 @@ fn rollback_gives_the_starting_tree_and_the_diff_gives_the_last() {
         assert_eq!((report.conflicts, lab.tree()), (Vec::new(), start.clone()));
         assert_eq!((rollback(&run.site, &[report.undo], Default::default()).conflicts, lab.tree()), (Vec::new(), end));
         run.assert_rolls_back_to(&start);
+        // Git cannot replace a link that loops with a folder, whoever made the patch.
+        if !lab.sh("find -L . 2>&1 >/dev/null || true").is_empty() {
+            continue;
+        }
         fs::write(lab.beside("patch"), diff(&run.site, &run.footprints.borrow()).bytes).unwrap();
         // A patch says nothing of empty folders, which could stand in a file's way.
         lab.sh("find . -mindepth 1 -type d -empty ! -path './.git/*' -delete; git apply --allow-empty ../patch");
