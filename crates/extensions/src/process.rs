@@ -1,15 +1,17 @@
 //! What servers have in common as child processes: finding the program, and saying why it ended.
 
 use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
-use toprope_sandbox::{Exit, Tree};
+use toprope_sandbox::{Child, Exit, Tree};
 
 use crate::lock;
 use crate::words::last_words;
@@ -47,11 +49,15 @@ pub(crate) struct ServerProcess {
     tree: Tree,
     stderr: Arc<Mutex<Vec<u8>>>,
     draining: JoinHandle<()>,
+    /// Held open, so that a server which we stop listening to does not exit over that and hide the real cause.
+    _pipes: [OwnedFd; 2],
 }
 
 impl ServerProcess {
-    /// Keeps reading `pipe`, since a server stops when its stderr is full.
-    pub fn new(tree: Tree, mut pipe: Receiver) -> Self {
+    /// Gives back its stdin and stdout, and keeps reading its stderr, since a server stops when that is full.
+    pub fn adopt(child: Child) -> io::Result<(Self, Sender, Receiver)> {
+        let Child { tree, stdin, stdout, stderr: mut pipe } = child;
+        let pipes = [stdin.as_fd().try_clone_to_owned()?, stdout.as_fd().try_clone_to_owned()?];
         let stderr = Arc::new(Mutex::new(Vec::new()));
         let tail = stderr.clone();
         let draining = tokio::spawn(async move {
@@ -63,7 +69,7 @@ impl ServerProcess {
                 tail.drain(..excess);
             }
         });
-        Self { tree, stderr, draining }
+        Ok((Self { tree, stderr, draining, _pipes: pipes }, stdin, stdout))
     }
 
     /// Returns when the first process has exited.

@@ -41,6 +41,7 @@ const PARAMETER_NAMES: &[(&str, &str)] = &[
     ("runinbackground", "run_in_background"),
     ("subagenttype", "subagent_type"),
     ("shellid", "shell_id"),
+    ("patchtext", "patch_text"),
     ("include", "glob"),
 ];
 

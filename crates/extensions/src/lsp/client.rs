@@ -48,7 +48,8 @@ struct Shared {
 
 impl Client {
     pub async fn start(shell: &Shell, command: &[String], workspace: &Path) -> Result<Self, String> {
-        let child = shell.spawn_program(command, workspace, &[]).map_err(|error| error.to_string())?;
+        let child = shell.spawn_program(command, workspace, &[]);
+        let (process, stdin, stdout) = child.and_then(ServerProcess::adopt).map_err(|error| error.to_string())?;
         let (outbox, unsent) = mpsc::channel(MOST_UNREAD);
         let shared = Arc::new(Shared {
             outbox,
@@ -58,8 +59,7 @@ impl Client {
             death: watch::Sender::default(),
         });
         let mut task = JoinSet::new();
-        let process = ServerProcess::new(child.tree, child.stderr);
-        task.spawn(shared.clone().serve(process, child.stdin, child.stdout, unsent));
+        task.spawn(shared.clone().serve(process, stdin, stdout, unsent));
         let client = Self { shared, next_id: AtomicU64::new(1), _task: task };
         client.request("initialize", introduction(workspace)).await?;
         client.shared.send(json!({ "method": "initialized", "params": {} }));

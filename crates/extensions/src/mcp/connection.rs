@@ -42,9 +42,10 @@ pub(super) async fn open(
     match endpoint {
         Endpoint::Local { command, environment } => {
             let env: Vec<_> = environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
-            let child = options.shell.spawn_program(command, &options.directory, &env).map_err(|e| e.to_string())?;
-            *process = Some(ServerProcess::new(child.tree, child.stderr));
-            shake_hands(Stdio::new(child.stdin, child.stdout, signals.clone()), signals).await
+            let child = options.shell.spawn_program(command, &options.directory, &env);
+            let (started, stdin, stdout) = child.and_then(ServerProcess::adopt).map_err(|error| error.to_string())?;
+            *process = Some(started);
+            shake_hands(Stdio::new(stdin, stdout, signals.clone()), signals).await
         }
         Endpoint::Remote { url, headers } => {
             let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
@@ -114,9 +115,6 @@ impl Connection {
 
     /// Every page of tools, as the server wrote them.
     pub async fn list(&self) -> Result<Vec<Value>, String> {
-        if self.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
-            return Err("it offers no tools, and Toprope uses nothing else of a server".to_owned());
-        }
         let (mut tools, mut cursors, mut bytes, mut params) = (Vec::new(), HashSet::new(), 0, json!({}));
         loop {
             let page = self.request("tools/list", params).await;

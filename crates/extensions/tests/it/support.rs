@@ -108,6 +108,7 @@ pub fn config(value: Value) -> Config {
 }
 
 pub fn http() -> HttpBuilder {
+    #[expect(deprecated, reason = "the product uses ring too")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Arc::new(|_| Ok(reqwest::Client::builder().no_proxy().tls_certs_only([])))
 }
@@ -123,7 +124,7 @@ pub fn real(program: &str) -> Option<PathBuf> {
         let message = format!("{program} is missing; run `npm install` in crates/extensions/tests/real");
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
         // Straight to the stream, which the test harness does not capture.
-        writeln!(std::io::stderr(), "SKIPPED: {message}").unwrap();
+        std::io::stderr().write_all(format!("SKIPPED: {message}\n").as_bytes()).unwrap();
         return None;
     }
     Some(path)
