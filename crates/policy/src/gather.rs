@@ -8,6 +8,9 @@ use crate::place::{Entry, FileView, Place, normalize, shown, within};
 use crate::request::{Need, PathFacts, Request, Target};
 use crate::shell::{self, Reach};
 
+/// How many folders above a write are searched for a `CACHEDIR.TAG`.
+const MAX_CACHE_DEPTH: usize = 16;
+
 /// The requests for one access, at most one for each permission.
 pub fn requests(access: &Access, place: &Place, files: &dyn FileView) -> Vec<Request> {
     let mut gathered = Gathered { place, files, requests: Vec::new() };
@@ -94,7 +97,8 @@ impl<'a> Gathered<'a> {
         let path = place.workspace.join(path);
         let (written, resolved) = (normalize(&path), reach.resolve(&path, place, files));
         let tagged = |folder: &Path| files.entry(&folder.join("CACHEDIR.TAG")) == Entry::File;
-        let mut folders = resolved.ancestors().skip(1).take_while(|up| place.holds(up) && *up != place.workspace);
+        let inside = resolved.ancestors().skip(1).take(MAX_CACHE_DEPTH);
+        let mut folders = inside.take_while(|up| place.holds(up) && *up != place.workspace);
         PathFacts {
             written: shown(&written, &place.workspace),
             resolved: shown(&resolved, &place.workspace),

@@ -11,7 +11,7 @@ use super::world::World;
 use super::writes::reach_of;
 use crate::keywords::Words;
 use crate::place::within;
-use crate::request::Target;
+use crate::request::{Target, excerpt};
 
 const DEVICE: &str = "formats or erases a device";
 const DATABASE: &str = "drops a database or its data";
@@ -19,8 +19,9 @@ const CLOUD: &str = "destroys cloud resources";
 
 impl Walker<'_> {
     pub fn destructive(&mut self, text: &str, why: &str) {
-        if self.is_new('!', text) {
-            self.found.destructive.push(Target::Destructive { text: text.to_owned(), why: why.to_owned() });
+        let text = excerpt(text);
+        if self.is_new('!', &text) {
+            self.found.destructive.push(Target::Destructive { text, why: why.to_owned() });
         }
     }
 
@@ -31,9 +32,9 @@ impl Walker<'_> {
     }
 
     /// Judges the recursive removal of one operand.
-    pub fn removal(&mut self, call: Call<'_>, tree: &Arg, world: &World) {
+    pub fn removal(&mut self, command: &str, tree: &Arg, world: &World) {
         if let Some(why) = self.harm_of_removal(tree, world) {
-            self.destructive(&call.text(), why);
+            self.destructive(command, why);
         }
     }
 

@@ -14,7 +14,7 @@ impl Valued {
 
 /// Whether an option as given is `name`, or a long option's start.
 fn spells(given: &str, name: &str) -> bool {
-    given == name || (given.len() > 3 && given.starts_with("--") && name.starts_with(given))
+    given == name || (given.len() > 2 && given.starts_with("--") && name.starts_with(given))
 }
 
 #[derive(Default)]

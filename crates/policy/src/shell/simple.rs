@@ -69,6 +69,11 @@ impl<'c> Call<'c> {
     }
 }
 
+/// Any word may be a path, which is as long as its folder makes it.
+fn path_cost(word: &Arg, world: &World) -> usize {
+    8 + word.text.len() + world.cwd.as_ref().map_or(0, |cwd| cwd.as_os_str().len())
+}
+
 impl Walker<'_> {
     pub fn simple(
         &mut self,
@@ -167,6 +172,7 @@ impl Walker<'_> {
         }
         let mut may_fail = paths.len() != 1 && !word.is_empty();
         for path in &paths {
+            self.spend(path_cost(path, world))?;
             let descriptor = path.text.trim_end_matches('-').chars().all(|c| c.is_ascii_digit());
             match kind {
                 IoFileRedirectKind::DuplicateOutput if descriptor => {
@@ -191,7 +197,7 @@ impl Walker<'_> {
     /// False if its program is not static.
     pub fn run(&mut self, call: Call<'_>, world: &Rc<World>) -> Walked<bool> {
         let Some(first) = call.words.first() else { return Ok(true) };
-        self.spend(call.words.iter().map(|word| word.text.len() + 8).sum())?;
+        self.spend(call.words.iter().map(|word| path_cost(word, world)).sum())?;
         let globbed = first.unsteady || (first.text.contains(['*', '?', '[']) && first.text != "[");
         let known = first.is_static() && !globbed;
         if known {
@@ -201,6 +207,10 @@ impl Walker<'_> {
         }
         for word in call.words.iter().skip(usize::from(!first.text.contains('/'))) {
             self.read(word, world);
+        }
+        if call.words.len() > 2 && matches!(call.program(), "cp" | "mv" | "ln" | "install" | "rsync") {
+            // Each source makes a path below the destination.
+            self.spend(call.words.len() * call.words.iter().map(|word| word.text.len()).max().unwrap_or(0))?;
         }
         self.file_command(call, world);
         self.destructive_command(call);

@@ -2,6 +2,9 @@
 
 use super::syntax::{Failure, Lexer, Script};
 
+/// How far to look ahead for the `))` of arithmetic.
+const MAX_ARITHMETIC_BYTES: usize = 1024;
+
 pub(super) type Word = Vec<Part>;
 
 pub(super) enum Part {
@@ -255,9 +258,13 @@ impl<'t> Lexer<'t, '_> {
         if self.eat("((") {
             let (mut chars, mut depth) = (self.rest.chars(), 0_usize);
             while let Some(c) = chars.next() {
+                if self.rest.len() - chars.as_str().len() > MAX_ARITHMETIC_BYTES {
+                    self.source.flawed = true;
+                    break;
+                }
                 match c {
                     '\\' => drop(chars.next()),
-                    '\'' | '"' | '`' => drop(chars.find(|&end| end == c)),
+                    '\'' | '"' | '`' => drop(chars.by_ref().take(MAX_ARITHMETIC_BYTES).find(|&end| end == c)),
                     '(' => depth += 1,
                     ')' if depth > 0 => depth -= 1,
                     ')' if chars.as_str().starts_with(')') => return true,

@@ -87,13 +87,14 @@ impl Walker<'_> {
     fn wrapper(&mut self, call: Call<'_>, valued: Valued, skipped: usize, mut world: Rc<World>) -> Walked<()> {
         let program = call.program();
         let (options, rest) = Options::leading(call.args(), valued);
-        let rest = rest.get(skipped..).unwrap_or_default();
+        let (operands, rest) = rest.split_at(skipped.min(rest.len()));
+        let may_be_option = operands.iter().any(|arg| arg.start.as_deref() == Some(""));
         let sets = |arg: &&Arg| arg.text == "-" || arg.start.as_ref().unwrap_or(&arg.text).contains('=');
         let takes_assignments = matches!(program, "env" | "sudo" | "time");
         let (assignments, words) = rest.split_at(rest.iter().take_while(|arg| takes_assignments && sets(arg)).count());
         let mut own = call.args().iter().take(call.args().len() - words.len());
         let unclear = |arg: &Arg| arg.unsteady || arg.start.as_deref() == Some("-");
-        if own.any(unclear) {
+        if may_be_option || own.any(unclear) {
             self.unknown(&call.text(), "the name of its program is not static");
         }
         for assignment in assignments {

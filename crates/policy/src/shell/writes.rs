@@ -78,7 +78,8 @@ impl Walker<'_> {
                 reach = Reach::Name;
                 let options = parse("");
                 if program == "rm" && options.has("-r -R --recursive") {
-                    options.operands.iter().for_each(|tree| self.removal(call, tree, world));
+                    let text = call.text();
+                    options.operands.iter().for_each(|tree| self.removal(&text, tree, world));
                 }
                 operands(&options, 0)
             }
@@ -121,7 +122,12 @@ impl Walker<'_> {
             let Some(path) = self.path_of(arg, world).map(|path| normalize(&path)) else { continue };
             match program {
                 "mkdir" => self.made.extend(path.ancestors().take(super::MAX_DEPTH).map(Path::to_owned)),
-                _ if reach == Reach::Name => self.made.retain(|folder| !folder.starts_with(&path)),
+                _ if reach == Reach::Name => {
+                    let below = self.made.range(path.clone()..).take_while(|folder| folder.starts_with(&path));
+                    for folder in below.cloned().collect::<Vec<_>>() {
+                        self.made.remove(&folder);
+                    }
+                }
                 _ => {}
             }
         }
@@ -153,7 +159,7 @@ impl Walker<'_> {
                 return;
             }
             if call.args().iter().any(|arg| arg.text.starts_with("--del")) {
-                self.removal(call, destination, world);
+                self.removal(&text, destination, world);
             }
         }
         let reach = if matches!(program, "cp" | "rsync") { Reach::Target } else { Reach::Name };
@@ -191,11 +197,12 @@ impl Walker<'_> {
         }
         let unfiltered = ["-delete", "-depth", "-print", "-mindepth", "-type", "-xdev"];
         let filtered = expression.iter().any(|arg| arg.text.starts_with('-') && !unfiltered.contains(&&*arg.text));
+        let text = call.text();
         for root in &roots {
-            self.write(&call.text(), root, Reach::Target, world);
+            self.write(&text, root, Reach::Target, world);
             match root.value().filter(|_| filtered) {
-                Some(root) => self.removal(call, &Arg::unknown(format!("{root}/…"), format!("{root}/")), world),
-                None => self.removal(call, root, world),
+                Some(root) => self.removal(&text, &Arg::unknown(format!("{root}/…"), format!("{root}/")), world),
+                None => self.removal(&text, root, world),
             }
         }
     }

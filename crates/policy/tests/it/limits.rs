@@ -53,6 +53,8 @@ fn a_line_that_is_too_much_is_refused() {
             format!("a=xx; {}", "a=$a$a; ".repeat(60)),
             format!("echo {}", "{1..1000} ".repeat(20_000)),
             format!("{calls} f0"),
+            format!("cd {}; touch {}", "a/".repeat(2_000), "{1..999} ".repeat(9)),
+            format!("cp {} {}", "{1..999} ".repeat(9), "a/".repeat(2_000)),
             "X='eval $X'; eval $X".to_owned(),
         ];
         lab.expect(&lab.settings(&["allow * *"]), "deny guard", &lines.each_ref().map(String::as_str));
@@ -72,6 +74,7 @@ fn long_and_odd_lines_are_judged() {
             format!("echo {}", "{".repeat(50_000)),
             format!("echo {} {}b", "../*/".repeat(40), "*a".repeat(100)),
             "echo {1..99999999999999999999} ~99999999999999999999999 99999999999999999999> a".to_owned(),
+            format!("rmdir {}", "/dev/a{1..999} ".repeat(20)),
             "cat <<''\n".to_owned(),
             "f() { f | f & }; f".to_owned(),
         ];
