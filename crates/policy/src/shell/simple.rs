@@ -14,6 +14,7 @@ use super::syntax::Script;
 use super::walk::{Walked, Walker};
 use super::word::{Part, assigned_name};
 use super::world::{Flow, World, Worlds};
+use super::wrappers::SHELLS;
 use crate::grant;
 use crate::request::Target;
 
@@ -53,6 +54,13 @@ impl<'c> Call<'c> {
         if program.text == "git" {
             plainest = plain(git_subcommand(self.args()));
             aliases.push(plainest.text.clone());
+        }
+        // A rule against `./deploy.sh` also holds for `bash ./deploy.sh`.
+        let script = Call { words: self.args(), ..*self };
+        let reads_script = SHELLS.contains(&self.program()) || matches!(self.program(), "source" | ".");
+        if reads_script && script.words.first().is_some_and(|file| !file.text.starts_with(['-', '+'])) {
+            aliases.push(script.text());
+            aliases.push(Arg::joined(&[&[Arg::plain(script.program())], script.args()].concat()).text);
         }
         // A program called `git status/../x` must not pass for `git`.
         let spaced = self.words.first().is_some_and(|first| first.text.contains(' '));

@@ -10,7 +10,7 @@ use super::world::World;
 use super::writes::is_harmless_device;
 use crate::place::normalize;
 
-const SHELLS: &[&str] = &["bash", "sh", "dash", "ash", "ksh", "mksh", "zsh"];
+pub(super) const SHELLS: &[&str] = &["bash", "sh", "dash", "ash", "ksh", "mksh", "zsh"];
 
 /// Each wrapper, its options that take a value, and how many operands come before the command.
 const WRAPPERS: &[(&str, Valued, usize)] = &[

@@ -161,7 +161,7 @@ fn named_programs(requests: &[Request]) -> Option<BTreeSet<&str>> {
     let mut named = BTreeSet::new();
     for target in &requests[0].targets {
         let Target::Command { text, aliases, .. } = target else { return None };
-        named.extend(aliases.last().unwrap_or(text).split(' ').next());
+        named.extend(aliases.iter().chain([text]).filter_map(|text| text.split(' ').next()));
     }
     Some(named)
 }
@@ -180,9 +180,10 @@ fn whatever_runs_was_named() {
         let requests = lab.requests(&bash(&line));
         let Some(named) = named_programs(&requests) else { continue };
         fs::write(&log, "").unwrap();
-        // Damage can make a loop endless. Reading the output to its end waits for background jobs.
+        // Damage can make a loop endless, in the background too. `cat` outlives every process that holds the pipe,
+        // and so keeps `timeout` there to end them.
         Command::new(real("timeout"))
-            .args(["-s", "KILL", "1"])
+            .args(["-s", "KILL", "1", "/bin/sh", "-c", "\"$@\" 2>&1 9>&1 | /bin/cat", "sh"])
             .arg(real("bash"))
             .args(["--norc", "-c", &line])
             .env_clear()

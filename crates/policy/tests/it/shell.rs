@@ -42,6 +42,7 @@ fn a_denial_sees_through_the_shell() {
         "time -p rm v",
         "time { rm v; }",
         "/usr/bin/time -o log rm v",
+        "bash bin/rm v",
         "bash -c 'rm v'",
         "bash -o pipefail -ec 'rm v'",
         "sh -c '$1 v' sh rm",
