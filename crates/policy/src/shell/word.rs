@@ -97,6 +97,8 @@ impl<'t> Lexer<'t, '_> {
     /// One unquoted character, or the quoted text or expansion that it starts.
     fn piece(&mut self, word: &mut Word) -> Result<(), Failure> {
         match self.take().ok_or(Failure::Syntax)? {
+            // Bash keeps or drops a backslash at the very end, depending on the lines before it.
+            '\\' if self.rest.is_empty() => self.source.flawed = true,
             '\\' => push(word, self.take().unwrap_or('\\'), true),
             '\'' => word.push(Part::Quoted(self.single_quoted()?.to_owned())),
             '"' => self.double_quoted(word)?,

@@ -115,6 +115,7 @@ fn what_is_not_static_is_refused_if_anything_is_denied_and_allowed_by_no_rule() 
         "PS4='$(rm v)'; set -x; a",
         "sh -c '((rm v))'",
         "coproc a",
+        "echo 'a\nb'; rm\\",
         "sh -c 'touch {a,b}'",
         "echo \"${x:-<(a '$(rm v)')}\"",
     ];
