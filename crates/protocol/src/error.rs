@@ -21,6 +21,8 @@ names! {
         ProviderUnavailable = "provider_unavailable",
         InvalidRequest = "invalid_request",
         ContextOverflow = "context_overflow",
+        /// A fault in Toprope itself.
+        InternalError = "internal_error",
     }
 }
 

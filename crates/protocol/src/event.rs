@@ -90,6 +90,36 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// Its `type`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::SessionStart(_) => "session.start",
+            Self::SessionUpdated(_) => "session.updated",
+            Self::Prompt(_) => "prompt",
+            Self::TurnStart(_) => "turn.start",
+            Self::TextDelta(_) => "text.delta",
+            Self::ReasoningDelta(_) => "reasoning.delta",
+            Self::Message(_) => "message",
+            Self::ToolCall(_) => "tool.call",
+            Self::PermissionAsked(_) => "permission.asked",
+            Self::PermissionDecided(_) => "permission.decided",
+            Self::QuestionAsked(_) => "question.asked",
+            Self::ToolOutput(_) => "tool.output",
+            Self::ToolResult(_) => "tool.result",
+            Self::Changes(_) => "changes",
+            Self::TurnEnd(_) => "turn.end",
+            Self::Reminder(_) => "reminder",
+            Self::AgentRouted(_) => "agent.routed",
+            Self::ContextCompacted(_) => "context.compacted",
+            Self::GoalUpdated(_) => "goal.updated",
+            Self::TurnError(_) => "turn.error",
+            Self::NoticeCleared(_) => "notice.cleared",
+            Self::SessionError(_) => "session.error",
+            Self::SessionEnd(_) => "session.end",
+            Self::Unknown => "unknown",
+        }
+    }
+
     /// Whether this is shown as it happens, but not stored.
     pub fn is_live_only(&self) -> bool {
         matches!(self, Self::TextDelta(_) | Self::ReasoningDelta(_) | Self::ToolOutput(_))
@@ -192,6 +222,7 @@ payload! {
 payload! {
     pub struct PermissionDecided {
         pub id: String,
+        pub tool: String,
         pub permission: String,
         pub patterns: Vec<String>,
         pub decision: Decision,
@@ -289,6 +320,7 @@ names! {
         Cut = "cut",
         Notice = "notice",
         Schema = "schema",
+        Hook = "hook",
     }
 }
 

@@ -36,15 +36,26 @@ impl Secrets {
         })
     }
 
-    /// Masks serialised JSON, where a secret may be escaped. The result is still JSON.
+    /// Masks the strings of serialised JSON, where a secret may be escaped. The result is JSON of the same shape.
     pub fn mask_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        self.0.iter().fold(Cow::Borrowed(json), |json, secret| {
-            let quoted = Value::from(secret.as_str()).to_string();
-            match quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-                Some(escaped) if json.contains(escaped) => Cow::Owned(json.replace(escaped, MASK)),
-                _ => json,
+        let is_in_json = |secret: &String| json.contains(Value::from(secret.as_str()).to_string().trim_matches('"'));
+        // Replacing in the text itself could cut an escape in two, so it only serves to find that there is work to do.
+        match self.0.iter().any(is_in_json).then(|| serde_json::from_str(json)) {
+            None => Cow::Borrowed(json),
+            Some(Ok(value)) => Cow::Owned(self.mask_value(value).to_string()),
+            Some(Err(_)) => self.mask(json),
+        }
+    }
+
+    fn mask_value(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.mask_value(item)).collect(),
+            Value::Object(map) => {
+                map.into_iter().map(|(key, v)| (self.mask(&key).into_owned(), self.mask_value(v))).collect()
             }
-        })
+            other => other,
+        }
     }
 
     pub fn stream(&self) -> StreamMask {
