@@ -1,11 +1,12 @@
-//! Finding config files, and noticing when they change.
+//! Finding and reading config files, and noticing when they change.
 
 use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::Environment;
+use crate::document::Document;
+use crate::{Environment, Source, agent_files};
 
 /// What config is called in a folder.
 struct Names {
@@ -14,35 +15,56 @@ struct Names {
     folder: &'static str,
 }
 
+impl Names {
+    fn files_in(&self, folder: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
+        self.files.iter().map(|name| folder.join(name)).filter(|path| stamps.watch(path)).collect()
+    }
+}
+
 pub(crate) const NEW_FILE: &str = "toprope.json";
 const TOPROPE: Names = Names { files: [NEW_FILE, "toprope.jsonc"], folder: ".toprope" };
 const AX_CODE: Names = Names { files: ["ax-code.json", "ax-code.jsonc"], folder: ".ax-code" };
 
 /// Each list runs from the lowest layer up.
+#[derive(Default)]
 pub(crate) struct Found {
     pub workspace: PathBuf,
-    pub user: Vec<PathBuf>,
-    pub project: Vec<PathBuf>,
+    /// The config files, without the agent files.
+    pub files: Vec<PathBuf>,
+    /// The project's highest config file.
+    pub nearest_file: Option<PathBuf>,
+    pub user: Vec<Document>,
+    pub project: Vec<(PathBuf, Document)>,
     pub project_dirs: Vec<PathBuf>,
 }
 
 pub(crate) fn find(env: &Environment, directory: &Path, stamps: &mut Stamps) -> Found {
     let workspace = directory.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(directory);
-    let mut files_in = |folder: &Path, names: &Names| -> Vec<PathBuf> {
-        names.files.iter().map(|name| folder.join(name)).filter(|path| stamps.watch(path)).collect()
-    };
-    let user = env.config_dir().map(|folder| files_in(&folder, &TOPROPE)).unwrap_or_default();
-    let (mut project, mut project_dirs) = (Vec::new(), Vec::new());
+    let mut found = Found { workspace: workspace.to_owned(), ..Found::default() };
+    if let Some(folder) = env.config_dir() {
+        found.files = TOPROPE.files_in(&folder, stamps);
+        found.user.extend(found.files.iter().map(|path| Document::read(Source::User(path.clone()), path)));
+        found.user.extend(agent_files::read(&folder, None, stamps).into_iter().map(|(_, document)| document));
+    }
     let folders: Vec<&Path> = directory.ancestors().take_while(|folder| folder.starts_with(workspace)).collect();
     for folder in folders.into_iter().rev() {
-        let mut files = files_in(folder, &TOPROPE);
+        let mut files = TOPROPE.files_in(folder, stamps);
         if files.is_empty() {
-            files = files_in(folder, &AX_CODE);
+            files = AX_CODE.files_in(folder, stamps);
         }
-        project.extend(files.into_iter().filter(|path| !user.contains(path)));
-        project_dirs.extend([TOPROPE, AX_CODE].iter().map(|names| folder.join(names.folder)).find(|it| it.is_dir()));
+        files.retain(|path| !found.files.contains(path));
+        for path in files {
+            found.project.push((path.clone(), Document::read(Source::Project(path.clone()), &path)));
+            found.files.push(path.clone());
+            found.nearest_file = Some(path);
+        }
+        let mut own_folders = [TOPROPE, AX_CODE].into_iter().map(|names| folder.join(names.folder));
+        if let Some(own) = own_folders.find(|path| stamps.watch_for_folder(path)) {
+            found.project.extend(agent_files::read(&own, Some(workspace), stamps));
+            found.project_dirs.push(own);
+        }
     }
-    Found { workspace: workspace.to_owned(), user, project, project_dirs }
+    found
 }
 
 /// How the files that a load looked for were, just before it read them.
@@ -51,6 +73,7 @@ pub(crate) struct Stamps(Vec<(PathBuf, Result<Stamp, ErrorKind>)>);
 
 #[derive(Clone, PartialEq)]
 struct Stamp {
+    is_folder: bool,
     bytes: u64,
     modified: Option<SystemTime>,
     /// Unlike the modification time, these cannot be set back.
@@ -64,6 +87,7 @@ impl Stamp {
         use std::os::unix::fs::MetadataExt;
         let metadata: Metadata = path.metadata().map_err(|error| error.kind())?;
         Ok(Self {
+            is_folder: metadata.is_dir(),
             bytes: metadata.len(),
             modified: metadata.modified().ok(),
             #[cfg(unix)]
@@ -79,6 +103,14 @@ impl Stamps {
         let absent = matches!(stamp, Err(ErrorKind::NotFound | ErrorKind::NotADirectory)) && !path.is_symlink();
         self.0.push((path.to_owned(), stamp));
         !absent
+    }
+
+    /// Whether a folder is there. If none is, its coming is a change.
+    fn watch_for_folder(&mut self, path: &Path) -> bool {
+        let stamp = Stamp::of(path);
+        let is_folder = stamp.as_ref().is_ok_and(|stamp| stamp.is_folder);
+        self.0.extend((!is_folder).then(|| (path.to_owned(), stamp)));
+        is_folder
     }
 
     pub fn changed(&self) -> bool {

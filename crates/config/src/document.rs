@@ -8,7 +8,7 @@ use jsonc_parser::errors::ParseError;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 
-use crate::fault::{Fault, Problem};
+use crate::fault::{Fault, Problem, printable};
 use crate::tree::Key;
 use crate::{Source, read_text};
 
@@ -73,10 +73,10 @@ impl Document {
     }
 
     pub fn parse(source: Source, text: &str) -> Self {
-        let mut reader = Reader { text, key: Key::new(), faults: Vec::new() };
+        let mut reader = Reader { text, key: Key::new(), faults: Vec::new(), repeats: Repeats::Noted };
         match reader.document() {
             Ok(value) => Self { source, text: Some(text.into()), value, faults: reader.faults },
-            Err(fault) => Self::faulty(source, fault),
+            Err(Unreadable { cause, at }) => Self::faulty(source, Fault::unreadable(cause, Some(at))),
         }
     }
 
@@ -102,6 +102,15 @@ impl Document {
     }
 }
 
+/// Parses any JSON value with config's syntax and depth limit. An empty text and a key that is
+/// repeated are errors, and every error names a line and a column. The caller bounds the size.
+pub fn parse_jsonc(text: &str) -> Result<Value, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut reader = Reader { text, key: Key::new(), faults: Vec::new(), repeats: Repeats::Refused };
+    let value = reader.root().and_then(|root| reader.value(root.ok_or_else(|| reader.unreadable("it is empty", 0))?));
+    value.map_err(|Unreadable { cause, at }| printable(&format!("line {}, column {}: {cause}", at.line, at.column)))
+}
+
 fn syntax_tree(text: &str) -> Result<Option<ast::Value<'_>>, ParseError> {
     Ok(jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX)?.value)
 }
@@ -118,20 +127,38 @@ struct Reader<'a> {
     text: &'a str,
     key: Key,
     faults: Vec<Fault>,
+    repeats: Repeats,
 }
 
-impl Reader<'_> {
-    fn document(&mut self) -> Result<Value, Fault> {
-        match syntax_tree(self.text) {
-            Ok(None) => Ok(Map::new().into()),
-            Ok(Some(root @ ast::Value::Object(_))) => self.value(root),
-            Ok(Some(other)) => Err(self.unreadable("config must be a JSON object", other.start())),
-            Err(error) if self.text.contains('\0') => Err(self.unreadable(NOT_TEXT, error.range().start)),
-            Err(error) => Err(self.unreadable(error.kind(), error.range().start)),
+/// What becomes of a key that an object has twice.
+#[derive(PartialEq)]
+enum Repeats {
+    Noted,
+    Refused,
+}
+
+struct Unreadable {
+    cause: String,
+    at: Position,
+}
+
+impl<'a> Reader<'a> {
+    fn root(&self) -> Result<Option<ast::Value<'a>>, Unreadable> {
+        syntax_tree(self.text).map_err(|error| match error.range().start {
+            at if self.text.contains('\0') => self.unreadable(NOT_TEXT, at),
+            at => self.unreadable(error.kind(), at),
+        })
+    }
+
+    fn document(&mut self) -> Result<Value, Unreadable> {
+        match self.root()? {
+            None => Ok(Map::new().into()),
+            Some(root @ ast::Value::Object(_)) => self.value(root),
+            Some(other) => Err(self.unreadable("config must be a JSON object", other.start())),
         }
     }
 
-    fn value(&mut self, node: ast::Value) -> Result<Value, Fault> {
+    fn value(&mut self, node: ast::Value) -> Result<Value, Unreadable> {
         if self.key.len() > MAX_DEPTH {
             return Err(self.unreadable(format_args!("it is nested more than {MAX_DEPTH} deep"), node.start()));
         }
@@ -147,10 +174,13 @@ impl Reader<'_> {
         }
     }
 
-    fn object(&mut self, object: ast::Object) -> Result<Value, Fault> {
+    fn object(&mut self, object: ast::Object) -> Result<Value, Unreadable> {
         let mut map = Map::new();
         for property in object.properties {
             let name = self.intact(property.name.as_str(), property.start())?;
+            if self.repeats == Repeats::Refused && map.contains_key(&name) {
+                return Err(self.unreadable(format_args!("the key {name:?} is repeated"), property.start()));
+            }
             let value = self.under(&name, property.value)?;
             if map.shift_remove(&name).is_some_and(|earlier| earlier != value) {
                 self.faults.push(Fault { key: crate::tree::child(&self.key, &name), problem: Problem::Repeated });
@@ -160,7 +190,7 @@ impl Reader<'_> {
         Ok(map.into())
     }
 
-    fn under(&mut self, name: &str, node: ast::Value) -> Result<Value, Fault> {
+    fn under(&mut self, name: &str, node: ast::Value) -> Result<Value, Unreadable> {
         self.key.push(name.to_owned());
         let value = self.value(node);
         self.key.pop();
@@ -168,16 +198,16 @@ impl Reader<'_> {
     }
 
     /// A pattern that lost a letter in decoding would no longer match what it guards.
-    fn intact(&self, string: &str, offset: usize) -> Result<String, Fault> {
+    fn intact(&self, string: &str, offset: usize) -> Result<String, Unreadable> {
         if string.contains(char::REPLACEMENT_CHARACTER) {
             return Err(self.unreadable(NOT_TEXT, offset));
         }
         Ok(string.to_owned())
     }
 
-    fn unreadable(&self, cause: impl std::fmt::Display, offset: usize) -> Fault {
-        Fault::unreadable(cause, Some(Position::at(self.text, offset)))
+    fn unreadable(&self, cause: impl std::fmt::Display, offset: usize) -> Unreadable {
+        Unreadable { cause: cause.to_string(), at: Position::at(self.text, offset) }
     }
 }
 
-const NOT_TEXT: &str = "its encoding is neither UTF-8 nor UTF-16 with a BOM";
+pub(crate) const NOT_TEXT: &str = "its encoding is neither UTF-8 nor UTF-16 with a BOM";

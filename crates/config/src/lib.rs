@@ -8,12 +8,14 @@
 //! file or variable ─▶ parse ─▶ trust filter ─▶ {env:} {file:} ─▶ validate ─▶ merge ─▶ Config, Limits, rules
 //! ```
 //!
+//! - Each `agents/NAME.md` is a layer that holds `agent.<NAME>`, just above the config files of its folder.
 //! - Before a run, load again if [`Loaded::is_stale`]. During one, go on with [`Loaded::tightened_by`].
 //! - A mode that a person switches is an [`Override`], followed by a fresh load: the network's default, and what an
 //!   untrusted project may set, both depend on the mode. [`save`] makes the switch last.
 //! - [`trust::check_request`] turns config from a server's client into an override, if it only tightens.
 //! - [`trust`], [`auth`] and [`grants`] keep their records in the data folder.
 
+mod agent_files;
 pub mod auth;
 mod credentials;
 mod discover;
@@ -27,6 +29,7 @@ mod layer;
 mod limits;
 mod load;
 mod loaded;
+pub mod markdown;
 mod rules;
 mod save;
 mod schema;
@@ -40,6 +43,7 @@ mod types;
 mod validate;
 mod variables;
 
+pub use document::parse_jsonc;
 pub use effective::Row;
 pub use environment::Environment;
 pub use error::Error;

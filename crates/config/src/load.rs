@@ -52,11 +52,10 @@ pub fn load(sources: &Sources) -> Loaded {
     let overrides =
         sources.overrides.iter().map(|it| Document::of(Source::Override(it.name.clone()), it.value.clone()));
     let mut build = |document: Document| Layer::trusted(document, sources, &mut stamps);
-    let mut layers: Vec<Layer> =
-        found.user.iter().map(|path| build(Document::read(Source::User(path.clone()), path))).collect();
+    let mut layers: Vec<Layer> = found.user.into_iter().map(&mut build).collect();
     let above: Vec<Layer> = variables::documents(env).into_iter().chain(overrides).map(build).collect();
     let own = trust::Own { sources, workspace: &found.workspace, below: &layers, above: &above, keys: &stored_keys };
-    let (project, survey) = trust::project_layers(&found.project, &own, &mut stamps);
+    let (project, survey) = trust::project_layers(found.project, &own, &mut stamps);
     layers.extend(project.into_iter().chain(above));
 
     let merged = layer::merge(layers.iter().map(|layer| &layer.value));
@@ -87,7 +86,8 @@ pub fn load(sources: &Sources) -> Loaded {
         instructions_confined,
         workspace: found.workspace,
         project_dirs: found.project_dirs,
-        files: found.user.into_iter().chain(found.project).collect(),
+        files: found.files,
+        nearest_file: found.nearest_file,
         env: env.clone(),
         config,
         limits,

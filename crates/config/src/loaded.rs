@@ -30,12 +30,14 @@ pub struct Loaded {
     pub instructions_confined: bool,
     /// Each `.toprope/`, or `.ax-code/` with no twin, from the workspace down to the working directory.
     pub project_dirs: Vec<PathBuf>,
-    /// The config files that were found, lowest layer first.
+    /// The config files that were found, lowest layer first. Agent files are not among them.
     pub files: Vec<PathBuf>,
     /// The values to mask: keys and tokens from config, the presets' variables and `auth`, and the server's token.
     pub secret_values: Vec<String>,
     /// The variables to keep from children: those that hold such values, less `shell.pass_env`.
     pub hidden_vars: Vec<String>,
+    /// The project's config file that a saved value goes to.
+    pub(crate) nearest_file: Option<PathBuf>,
     pub(crate) env: Environment,
     /// Lowest first.
     pub(crate) layers: Vec<Layer>,

@@ -1,7 +1,7 @@
 //! Saving one value to the project's file.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
@@ -27,7 +27,7 @@ pub fn save(sources: &Sources, key: &[&str], value: Value) -> Result<PathBuf, Er
 
     let lock = Lock::take(&sources.env)?;
     let loaded = load(sources);
-    let file = loaded.survey.nearest_file().map_or_else(|| loaded.workspace.join(NEW_FILE), Path::to_owned);
+    let file = loaded.nearest_file.clone().unwrap_or_else(|| loaded.workspace.join(NEW_FILE));
     // A link stays a link, but a cloned repository must not choose which of the user's files is written.
     let target =
         if file.is_symlink() { file.canonicalize().map_err(|it| Error::reading(&file, it))? } else { file.clone() };

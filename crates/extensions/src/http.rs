@@ -1,17 +1,13 @@
 //! Clients for the services that config names.
 
-use std::sync::Arc;
-
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::{Client, ClientBuilder, redirect};
+use reqwest::{Client, redirect};
+use toprope_tools::HttpBuilder;
 use url::Url;
 
 use crate::words::root_cause;
 
 const MOST_REDIRECTS: usize = 5;
-
-/// Gives a builder with the host's roots and proxies for an address, or says why it cannot. Called on first use.
-pub type HttpBuilder = Arc<dyn Fn(&Url) -> Result<ClientBuilder, String> + Send + Sync>;
 
 /// A client that never leaves the origin of `url`, since its headers hold keys.
 pub(crate) fn client(http: &HttpBuilder, url: &Url) -> Result<Client, String> {

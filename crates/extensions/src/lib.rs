@@ -5,7 +5,7 @@
 //! | MCP | [`mcp::predict`] | [`Mcp::connect`] |
 //! | hooks | [`Hooks::new`], [`Hooks::notices`] | [`Hooks::run`] |
 //! | skills | [`skills::discover`] | [`Skills::tool`] |
-//! | commands, agents | [`commands::discover`], [`agents::discover`] | [`Command::expand`] |
+//! | commands | [`commands::discover`] | [`Command::expand`] |
 //! | language servers | [`Lsp::new`], [`Lsp::notices`] | [`Lsp::tool`], [`Lsp::diagnostics_after_edit`] |
 //! | web search | [`search::tools`] | those tools |
 //!
@@ -27,13 +27,12 @@ mod words;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use hooks::{HookCall, HookInput, HookOutcome, Hooks, Moment, Verdict};
-pub use http::HttpBuilder;
 pub use lsp::Lsp;
-pub use markdown::agents::{self, AgentFile};
+pub use markdown::Places;
 pub use markdown::commands::{self, Command, Commands};
 pub use markdown::skills::{self, Skill, Skills};
-pub use markdown::{Places, Scope};
 pub use mcp::{Mcp, McpOptions, McpOrigin, McpState, McpStatus};
+pub use toprope_tools::HttpBuilder;
 
 /// What these locks hold stays usable after a panic elsewhere.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

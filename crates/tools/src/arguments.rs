@@ -2,11 +2,24 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use toprope_protocol::ToolSpec;
 
 /// Remarks that models add by habit. Any other unknown parameter is refused, since ignoring it could change the call.
 const REMARKS: &[&str] = &["description", "explanation", "justification"];
 
-pub(crate) fn parse<T: DeserializeOwned>(input: &Value, schema: &Value) -> Result<T, String> {
+/// Parameters, each with another name that models know it by.
+const ALIASES: &[(&str, &str)] = &[("filePath", "path"), ("name", "skill")];
+
+/// A call's typed arguments, mended by the tool's schema. An `Err` is what to tell the model, and names the parameter.
+pub fn parse_arguments<T: DeserializeOwned>(spec: &ToolSpec, input: &Value) -> Result<T, String> {
+    let ToolSpec { name, parameters, .. } = spec;
+    parse(input, parameters).map_err(|problem| {
+        let names = parameters["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        format!("Bad arguments: {problem}. Call it again as {name}({}).", Vec::from_iter(names).join(", "))
+    })
+}
+
+fn parse<T: DeserializeOwned>(input: &Value, schema: &Value) -> Result<T, String> {
     let input = if input.is_null() { Value::Object(Map::new()) } else { mend(input, schema) };
     let Some(given) = input.as_object() else { return Err("they must be a JSON object".to_owned()) };
     let known = |name: &String| schema["properties"].get(name).is_some() || REMARKS.contains(&name.as_str());
@@ -51,7 +64,7 @@ fn mend(value: &Value, schema: &Value) -> Value {
 
 fn mend_fields(fields: &Map<String, Value>, properties: &Value) -> Map<String, Value> {
     let mended = fields.iter().filter(|(_, value)| !value.is_null()).map(|(given, value)| {
-        let meant = |name: &str| same_name(name, given) || (name, given.as_str()) == ("filePath", "path");
+        let meant = |name: &str| same_name(name, given) || ALIASES.contains(&(name, given.as_str()));
         match properties.as_object().into_iter().flatten().find(|(name, _)| meant(name)) {
             Some((name, schema)) if name == given || !fields.contains_key(name) => (name.clone(), mend(value, schema)),
             _ => (given.clone(), value.clone()),

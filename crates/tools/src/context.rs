@@ -15,10 +15,11 @@ use crate::cut::Capture;
 pub(crate) const SEEN: &str = "seen";
 const MAX_PATH_BYTES: usize = 4096;
 
-/// Gives a builder with TLS set up. It is called for each request, on a blocking thread, and never before the first.
+/// Gives a builder with the host's roots and proxies for a URL, or says why it cannot. It is not called until needed.
 ///
-/// `webfetch` sets its own addresses, redirect policy and time limit on it, and turns proxies off.
-pub type HttpFactory = Arc<dyn Fn() -> reqwest::ClientBuilder + Send + Sync>;
+/// `webfetch` calls it for each request, on a blocking thread. It sets its own addresses, redirect policy and time
+/// limit on the builder, and turns proxies off.
+pub type HttpBuilder = Arc<dyn Fn(&url::Url) -> Result<reqwest::ClientBuilder, String> + Send + Sync>;
 
 pub struct ContextOptions {
     /// Where relative paths start. Like `workspace`, it is absolute, with links resolved.
@@ -28,7 +29,7 @@ pub struct ContextOptions {
     pub secrets: Secrets,
     /// This session's folder for output that was cut, made on first use. The model must be allowed to read it.
     pub saved_output: PathBuf,
-    pub http: HttpFactory,
+    pub http: HttpBuilder,
 }
 
 /// One session's tool state. Making it touches nothing; dropping it ends its background jobs.
@@ -37,7 +38,7 @@ pub struct Context {
     pub(crate) workspace: PathBuf,
     pub(crate) shell: Shell,
     pub(crate) secrets: Secrets,
-    pub(crate) http: HttpFactory,
+    pub(crate) http: HttpBuilder,
     pub(crate) jobs: Jobs,
     saved_output: PathBuf,
     seen: Mutex<HashMap<String, String>>,

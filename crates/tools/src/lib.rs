@@ -10,8 +10,8 @@
 //! | `bash` | `Needs(Command)`, then `Needs(isolation_escalation)` if the sandbox stopped it, `Done` |
 //! | `bash_output`, `kill_shell` | `Needs` with no access, `Done` |
 //! | `webfetch` | `Needs(webfetch)`, again for each new host or private address, `Done` |
-//! | `todowrite`, `todoread` | `Needs` their own permission, `Delegate` |
-//! | `question` | `Delegate` |
+//! | `todowrite`, `todoread`, `task` | `Needs` their own permission, `Delegate` |
+//! | `question`, `goal_contract`, `update_goal` | `Delegate` |
 //!
 //! Any step may be `Done` with an error instead. Dropping a step's future cancels the call: a command's tree is killed
 //! and a search stops. File changes that have begun to land are finished, so that none is left half made.
@@ -39,6 +39,7 @@ mod image;
 mod tool;
 mod web;
 
-pub use builtin::builtin;
-pub use context::{Context, ContextOptions, HttpFactory};
+pub use arguments::parse_arguments;
+pub use builtin::{builtin, goal_contract, task, update_goal};
+pub use context::{Context, ContextOptions, HttpBuilder};
 pub use tool::{Call, Clearance, Delegation, Effect, FileWrite, Next, Output, Step, Tool};

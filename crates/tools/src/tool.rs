@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
-use toprope_protocol::{Access, Image, Question, Todo, ToolSpec, ToolStatus};
+use toprope_protocol::{Access, Contract, Image, Question, Todo, ToolSpec, ToolStatus};
 
 use crate::Context;
 
@@ -26,8 +26,10 @@ pub enum Effect {
     /// Only looks, so it may run beside others.
     Reads,
     Network,
-    /// Todos and questions.
+    /// Todos, questions and goals.
     Session,
+    /// Starts a subagent, whose own calls are judged and measured one by one.
+    StartsAgents,
     EditsFiles,
     /// `bash` and its helpers.
     RunsCommands,
@@ -106,6 +108,16 @@ pub enum Delegation {
     ReadTodos,
     /// At least one question, each with at least one option.
     Ask(Vec<Question>),
+    Task {
+        agent: String,
+        prompt: String,
+    },
+    /// Every criterion is covered by a check.
+    Contract(Contract),
+    VerifyGoal,
+    BlockGoal {
+        reason: String,
+    },
 }
 
 /// A call's result.

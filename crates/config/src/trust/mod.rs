@@ -175,10 +175,6 @@ impl Survey {
         matches!(self.state, State::Trusted | State::TrustedByVariable)
     }
 
-    pub fn nearest_file(&self) -> Option<&Path> {
-        self.files.last().map(|file| file.path.as_path())
-    }
-
     fn needing(&self) -> impl Iterator<Item = (&Path, &Key, &Value)> {
         self.files.iter().flat_map(|file| file.needing().map(|(key, value)| (file.path.as_path(), key, value)))
     }
@@ -210,15 +206,19 @@ fn listed<'a>(keys: impl ExactSizeIterator<Item = &'a Key>) -> String {
 }
 
 /// The layers of the project's files, whole if it is trusted and filtered if not.
-pub(crate) fn project_layers(paths: &[PathBuf], own: &Own, stamps: &mut Stamps) -> (Vec<Layer>, Survey) {
+pub(crate) fn project_layers(
+    documents: Vec<(PathBuf, Document)>,
+    own: &Own,
+    stamps: &mut Stamps,
+) -> (Vec<Layer>, Survey) {
     let (env, name) = (&own.sources.env, Record::name(own.workspace));
     if let Some(folder) = env.data_dir() {
         stamps.watch(&folder.join(&name));
     }
     // A damaged record vouches for nothing, and the notice says what that leaves out.
     let record: Record = store::read(env, &name).unwrap_or_default();
-    let drafts: Vec<(&PathBuf, Draft)> =
-        paths.iter().map(|path| (path, Draft::check(Document::read(Source::Project(path.clone()), path)))).collect();
+    let drafts: Vec<(PathBuf, Draft)> =
+        documents.into_iter().map(|(path, document)| (path, Draft::check(document))).collect();
 
     let mut chosen = Vec::new();
     for (path, draft) in &drafts {
@@ -226,10 +226,10 @@ pub(crate) fn project_layers(paths: &[PathBuf], own: &Own, stamps: &mut Stamps) 
         chosen.extend(own_parts.map(|(key, value)| tree::nested(&key, value.clone())));
     }
     let filter = Filter::new(own, &chosen, Ceiling::UsersValues);
-    let survey_file = |(path, draft): &(&PathBuf, Draft)| {
+    let survey_file = |(path, draft): &(PathBuf, Draft)| {
         let folder = draft.document.source.folder(own.workspace);
         let needing = draft.needing_trust(|key, it| record.is_chosen(path, key, it) || filter.allows(key, it, folder));
-        SurveyedFile { path: path.to_path_buf(), written: draft.document.value.clone(), needing }
+        SurveyedFile { path: path.clone(), written: draft.document.value.clone(), needing }
     };
     let files: Vec<SurveyedFile> = drafts.iter().map(survey_file).collect();
     let state = match record.granted {

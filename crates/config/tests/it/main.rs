@@ -1,5 +1,7 @@
+mod agent_files;
 mod docs;
 mod faults;
+mod jsonc;
 mod layers;
 mod limits;
 mod reload;

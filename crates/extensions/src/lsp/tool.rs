@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use toprope_protocol::{Access, ToolSpec};
-use toprope_tools::{Call, Effect, Output, Step, Tool};
+use toprope_tools::{Call, Effect, Output, Step, Tool, parse_arguments};
 
 use super::Lsp;
 use super::client::{Client, REQUEST_LIMIT};
@@ -49,10 +49,9 @@ const OPERATIONS: [Operation; 9] = [
 ];
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 struct Arguments {
     operation: Operation,
-    #[serde(alias = "file_path", alias = "path")]
     file_path: Option<PathBuf>,
     line: Option<usize>,
     character: Option<usize>,
@@ -78,7 +77,7 @@ impl LspTool {
     }
 
     fn question(&self, input: &Value) -> Result<Question, String> {
-        let Arguments { operation, file_path, line, character, query } = tooling::arguments(&self.spec, input)?;
+        let Arguments { operation, file_path, line, character, query } = parse_arguments(&self.spec, input)?;
         let file = file_path.filter(|path| !path.as_os_str().is_empty()).map(|path| self.lsp.0.directory.join(path));
         let position = line.and_then(NonZeroUsize::new).zip(character.and_then(NonZeroUsize::new));
         let lacking = match operation {

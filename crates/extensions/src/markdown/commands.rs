@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use toprope_config::markdown::{Document, Entry};
 use toprope_protocol::Notice;
 
-use super::document::Document;
-use super::places::{Entry, Places};
-use super::{unloaded, unused_keys};
+use super::places::Places;
+use super::{description, unloaded, unused_keys};
 
 const PLACEHOLDER: &str = "$ARGUMENTS";
 
@@ -30,7 +30,8 @@ pub struct Commands {
 /// Reads the user's commands and the project's.
 pub fn discover(places: &Places) -> Commands {
     let (mut by_name, mut notices) = (BTreeMap::new(), Vec::new());
-    for Entry { name, path, document } in places.shelves("commands", &[]).iter().flat_map(|shelf| shelf.documents()) {
+    let shelves = places.shelves("commands", &[]);
+    for Entry { name, path, document } in shelves.iter().flat_map(|shelf| shelf.documents(|_| ())) {
         notices.extend(document.as_ref().ok().and_then(|document| unused_keys(&path, document)));
         // A broken file still hides a farther one, or `/NAME` would run a prompt that was meant to be replaced.
         by_name.remove(&name.to_lowercase());
@@ -57,7 +58,7 @@ impl Command {
         if document.body.is_empty() {
             return Err("it has no prompt".to_owned());
         }
-        Ok(Self { name, description: document.description()?, path: path.to_owned(), template: document.body })
+        Ok(Self { name, description: description(&document)?, path: path.to_owned(), template: document.body })
     }
 
     /// The prompt, with `$ARGUMENTS` replaced. Where it has none, the arguments follow it, so that they are not lost.

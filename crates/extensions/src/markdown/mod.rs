@@ -1,20 +1,27 @@
-//! Skills, commands and agents: Markdown files with YAML front matter.
+//! Skills and commands: Markdown files with YAML front matter.
 
-pub mod agents;
 pub mod commands;
-mod document;
 mod places;
 pub mod skills;
 
 use std::path::Path;
 
+use toprope_config::markdown::Document;
 use toprope_protocol::{Notice, NoticeCode, Severity};
 
-use document::Document;
-pub use places::{Places, Scope};
+use crate::words::one_line;
+pub use places::Places;
+
+const LONGEST_DESCRIPTION: usize = 1024;
 
 /// Keys of Claude Code's that change how a skill or command runs there, and do nothing here.
 const UNUSED_KEYS: &[&str] = &["allowed-tools", "disallowed-tools", "model", "effort", "context", "agent", "hooks"];
+
+/// `description`, else the first line of the body.
+fn description(document: &Document) -> Result<String, String> {
+    let first_line = || document.body.lines().next().unwrap_or("").trim_start_matches('#').to_owned();
+    Ok(one_line(&document.text("description")?.unwrap_or_else(first_line), LONGEST_DESCRIPTION))
+}
 
 fn unloaded(path: &Path, problem: &str) -> Notice {
     let path = path.display();

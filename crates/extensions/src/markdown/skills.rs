@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toprope_config::markdown::{Shelf, is_markdown, is_named};
 use toprope_protocol::{Access, Notice, ToolSpec};
-use toprope_tools::{Call, Effect, Output, Step, Tool};
+use toprope_tools::{Call, Effect, Output, Step, Tool, parse_arguments};
 
-use super::places::{Places, Shelf, is_markdown, is_named};
-use super::{unloaded, unused_keys};
+use super::places::Places;
+use super::{description, unloaded, unused_keys};
 use crate::tooling;
 use crate::words::one_line;
 
@@ -111,7 +112,7 @@ impl Skill {
             None => true,
             Some(disabled) => !disabled.as_bool().ok_or("its `disable-model-invocation` is not true or false")?,
         };
-        let (description, folder) = (document.description()?, shelf.resolve(folder)?);
+        let (description, folder) = (description(&document)?, shelf.resolve(folder)?);
         let skill = Self { name, description, folder, file: file.to_owned(), shelf: shelf.clone() };
         Ok((skill, is_offered, unused_keys(file, &document)))
     }
@@ -156,13 +157,12 @@ struct SkillTool {
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "skill")]
     name: String,
 }
 
 impl SkillTool {
     fn find(&self, input: &Value) -> Result<Skill, String> {
-        let Arguments { name } = tooling::arguments(&self.spec, input)?;
+        let Arguments { name } = parse_arguments(&self.spec, input)?;
         self.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name.trim())).cloned().ok_or_else(|| {
             let names = Vec::from_iter(self.skills.iter().map(|skill| skill.name.as_str())).join(", ");
             format!("There is no skill `{}`. There are: {names}.", one_line(&name, LONGEST_NAME))

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toprope_config::Config;
 use toprope_protocol::{Access, ToolSpec};
-use toprope_tools::{Call, Effect, Output, Step, Tool};
+use toprope_tools::{Call, Effect, Output, Step, Tool, parse_arguments};
 use url::Url;
 
 use crate::words::one_line;
@@ -64,7 +64,6 @@ struct SearchTool {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Arguments {
     query: String,
 }
@@ -83,7 +82,7 @@ impl Tool for SearchTool {
     }
 
     fn start(&self, input: &Value, call: Call) -> Step {
-        let query = match tooling::arguments(&self.spec, input) {
+        let query = match parse_arguments(&self.spec, input) {
             Ok(Arguments { query }) => query.trim().to_owned(),
             Err(problem) => return Step::error(problem),
         };

@@ -9,8 +9,8 @@ use tokio::sync::OnceCell;
 use toprope_config::{SearchService, WebSearch};
 use url::Url;
 
-use crate::http::{self, HttpBuilder};
 use crate::words::root_cause;
+use crate::{HttpBuilder, http};
 
 const BRAVE: &str = "https://api.search.brave.com";
 const TIME_LIMIT: Duration = Duration::from_secs(30);

@@ -1,7 +1,7 @@
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
-use toprope_extensions::{Places, Scope, agents, commands, skills};
+use toprope_extensions::{Places, commands, skills};
 use toprope_protocol::{Access, Notice, NoticeCode, Severity, ToolStatus};
 
 use crate::support::*;
@@ -33,7 +33,7 @@ fn no_folders_mean_nothing_and_no_notice() {
     let places = places(&Project::new());
     let skills = skills::discover(&places);
     assert!(skills.tool().is_err() && skills.notices.is_empty());
-    assert_eq!((commands::discover(&places), agents::discover(&places)), (Default::default(), vec![]));
+    assert_eq!(commands::discover(&places), Default::default());
 }
 
 #[tokio::test]
@@ -50,7 +50,7 @@ async fn a_skill_is_listed_and_its_body_loaded_on_demand() {
     let (asked, output) = project.drive(&*tool, json!({ "name": "Release-Notes" })).await;
     assert_eq!(asked, [Access::named("skill", "release-notes")]);
     assert!(output.text.ends_with(&format!("Run {}/draft.sh", skills.all[0].folder.display())));
-    assert_has(&project.drive(&*tool, json!({ "name": "../x" })).await.1.text, "There are: release-notes.");
+    assert_has(&project.drive(&*tool, json!({ "skill": "../x" })).await.1.text, "There are: release-notes.");
 
     std::fs::remove_file(&file).unwrap();
     symlink(project.put("../outside.md", "Private."), &file).unwrap();
@@ -137,19 +137,4 @@ fn commands_take_their_arguments() {
     assert_eq!((commands.get("ship"), commands.get("leak")), (None, None));
     assert_unloaded(&commands.notices, "ship.md", "not valid YAML");
     assert_unloaded(&commands.notices, "leak.md", "outside the repository");
-}
-
-#[test]
-fn an_agent_file_has_the_shape_of_config() {
-    let project = Project::new();
-    let text = "---\ndescription: no\nmode: subagent\nsteps: 5\npermission:\n  bash:\n    \"z *\": allow\n    \"*\": deny\n---\nReview.\n";
-    project.put("../home/.config/toprope/agents/reviewer.md", text);
-    project.put(".toprope/agents/twice.md", "---\npermission: deny\npermission: allow\n---\n");
-    let files = agents::discover(&places(&project));
-    assert_eq!((files[0].name.as_str(), files[0].scope, files[1].scope), ("reviewer", Scope::User, Scope::Project));
-    let settings = files[0].settings.clone().unwrap();
-    assert_eq!(settings["permission"].to_string(), r#"{"bash":{"z *":"allow","*":"deny"}}"#);
-    let agent = &config(json!({ "agent": { "reviewer": settings } })).agent["reviewer"];
-    assert_eq!((agent.prompt.as_deref(), agent.description.as_deref()), (Some("Review."), Some("no")));
-    assert_has(files[1].settings.as_ref().unwrap_err(), "duplicate");
 }

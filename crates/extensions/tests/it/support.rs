@@ -67,7 +67,7 @@ impl Project {
             shell: self.shell.clone(),
             secrets: Secrets::default(),
             saved_output: self.scratch.join("saved"),
-            http: Arc::new(reqwest::Client::builder),
+            http: http(),
         });
         let call = Call {
             id: "call-1".to_owned(),

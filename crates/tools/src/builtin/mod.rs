@@ -5,13 +5,16 @@ mod bash;
 mod bash_output;
 mod edit;
 mod glob;
+mod goal_contract;
 mod grep;
 mod kill_shell;
 mod list;
 mod question;
 mod read;
+mod task;
 mod todoread;
 mod todowrite;
+mod update_goal;
 mod webfetch;
 mod write;
 
@@ -21,9 +24,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toprope_protocol::ToolSpec;
 
-use crate::{Call, Effect, Step, Tool, arguments};
+use crate::{Call, Effect, Step, Tool, parse_arguments};
 
-/// Every built-in tool, always in the same order. They hold no state, so sessions can share them.
+pub use goal_contract::goal_contract;
+pub use task::task;
+pub use update_goal::update_goal;
+
+/// The tools that every session can have, always in the same order. They hold no state, so sessions can share them.
 pub fn builtin() -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(read::tool()),
@@ -66,12 +73,7 @@ impl<A: DeserializeOwned> Tool for Builtin<A> {
     }
 
     fn start(&self, input: &Value, call: Call) -> Step {
-        let ToolSpec { name, parameters, .. } = &self.spec;
-        let explain = |problem| {
-            let names = parameters["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-            format!("Bad arguments: {problem}. Call it again as {name}({}).", Vec::from_iter(names).join(", "))
-        };
-        let arguments = arguments::parse(input, parameters).map_err(explain);
+        let arguments = parse_arguments(&self.spec, input);
         arguments.and_then(|arguments| (self.start)(arguments, call)).unwrap_or_else(Step::error)
     }
 }

@@ -141,10 +141,12 @@ impl Fetch {
 
     async fn send(&self, addresses: Vec<SocketAddr>) -> Result<Response, String> {
         let (builder, host) = (self.call.context.http.clone(), self.url.host_str().unwrap_or_default().to_owned());
+        let url = self.url.clone();
         // Building a client reads the system's certificates.
         let client = blocking::run(move |_| {
             // A proxy would look the name up again, and could reach an address that nobody judged.
-            let pinned = builder().no_proxy().resolve_to_addrs(&host, &addresses).redirect(redirect::Policy::none());
+            let pinned =
+                builder(&url)?.no_proxy().resolve_to_addrs(&host, &addresses).redirect(redirect::Policy::none());
             let agent = concat!("toprope/", env!("CARGO_PKG_VERSION"));
             pinned.user_agent(agent).timeout(TIMEOUT).build().map_err(causes)
         });

@@ -100,10 +100,10 @@ fn context(root: &Path, shell: &Shell) -> Arc<Context> {
         shell: shell.clone(),
         secrets: Secrets::new([KEY.to_owned()]),
         saved_output: root.join("saved"),
-        http: Arc::new(|| {
+        http: Arc::new(|_| {
             #[expect(deprecated, reason = "ring is the one provider that builds without cmake")]
             let _ = rustls::crypto::ring::default_provider().install_default();
-            reqwest::Client::builder().tls_certs_only([])
+            Ok(reqwest::Client::builder().tls_certs_only([]))
         }),
     }))
 }

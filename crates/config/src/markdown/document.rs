@@ -2,20 +2,19 @@
 
 use serde_json::{Map, Value};
 
-use crate::words::one_line;
+use crate::fault::printable;
 
 const MOST_FRONT_BYTES: usize = 32 << 10;
 const DEEPEST: usize = 16;
-const LONGEST_DESCRIPTION: usize = 1024;
 
-pub(super) struct Document {
+pub struct Document {
     /// Empty if the file has none.
     pub front: Map<String, Value>,
     pub body: String,
 }
 
 impl Document {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
         let mut lines = text.lines().enumerate().skip_while(|(_, line)| line.trim().is_empty()).peekable();
         let is_fence = |(_, line): &(usize, &str)| line.trim_end() == "---";
         let mut front = Map::new();
@@ -32,6 +31,7 @@ impl Document {
         Ok(Self { front, body: body.trim().to_owned() })
     }
 
+    /// A key's value as trimmed text. None if it is absent or blank.
     pub fn text(&self, key: &str) -> Result<Option<String>, String> {
         match self.front.get(key) {
             None | Some(Value::Null) => Ok(None),
@@ -39,12 +39,6 @@ impl Document {
             Some(Value::Number(number)) => Ok(Some(number.to_string())),
             Some(_) => Err(format!("its `{key}` is not text; put it in quotes")),
         }
-    }
-
-    /// `description`, else the first line of the body.
-    pub fn description(&self) -> Result<String, String> {
-        let first_line = || self.body.lines().next().unwrap_or("").trim_start_matches('#').to_owned();
-        Ok(one_line(&self.text("description")?.unwrap_or_else(first_line), LONGEST_DESCRIPTION))
     }
 }
 
@@ -63,7 +57,7 @@ fn parse_yaml(yaml: &str) -> Result<Map<String, Value>, String> {
         Ok(_) => Err("its front matter is not a list of `key: value` lines".to_owned()),
         Err(error) => Err(format!(
             "its front matter is not valid YAML ({}); a value with `: `, `[` or `*` needs quotes",
-            one_line(&error.to_string(), 200)
+            printable(&format!("{:.200}", error.to_string()))
         )),
     }
 }
