@@ -1,1 +1,76 @@
-fn main() {}
+//! The `toprope` command.
+
+mod commands;
+mod flags;
+mod input;
+mod process;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::*;
+
+/// A coding agent that you can leave alone.
+#[derive(Parser)]
+#[command(name = "toprope", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Work on a task until it is done, or a limit stops it
+    Run(Box<run::Args>),
+    /// Fix a failing test in a sample project; needs no key
+    Demo(demo::Args),
+    /// List sessions, newest first
+    Sessions(sessions::Args),
+    /// Print a session's changes as a patch
+    Diff(diff::Args),
+    /// Undo a session's changes to files
+    Rollback(rollback::Args),
+    /// Delete old sessions and their snapshots
+    Prune(prune::Args),
+    /// Check that a session would start, and what it would lack
+    Doctor(doctor::Args),
+    /// Print each effective config value with its source
+    Config(config::Args),
+    /// Print each budget with its source
+    Limits(limits::Args),
+    /// List the models that can be used
+    Models(models::Args),
+    /// Keep providers' keys
+    Auth(auth::Args),
+    /// Let this project's config count in full
+    Trust(trust::Args),
+    /// Ask how a request would be decided
+    Permission(permission::Args),
+    /// Look at MCP servers
+    Mcp(mcp::Args),
+    /// List the notice codes
+    Notices(notices::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::main(*args),
+        Command::Demo(args) => demo::main(args),
+        Command::Sessions(args) => sessions::main(args),
+        Command::Diff(args) => diff::main(args),
+        Command::Rollback(args) => rollback::main(args),
+        Command::Prune(args) => prune::main(args),
+        Command::Doctor(args) => doctor::main(args),
+        Command::Config(args) => config::main(args),
+        Command::Limits(args) => limits::main(args),
+        Command::Models(args) => models::main(args),
+        Command::Auth(args) => auth::main(args),
+        Command::Trust(args) => trust::main(args),
+        Command::Permission(args) => permission::main(args),
+        Command::Mcp(args) => mcp::main(args),
+        Command::Notices(args) => notices::main(args),
+    };
+    outcome.unwrap_or_else(Failure::report)
+}

@@ -61,6 +61,12 @@ impl Journal {
         Ok(Self { connection: Arc::new(Mutex::new(connection)), folder: folder.into() })
     }
 
+    /// Says whether the journal in `folder`, if there is one, could be opened. It writes and locks nothing.
+    pub fn check(folder: &Path) -> Result<()> {
+        let path = Self::path(folder);
+        if path.exists() { schema::check(&path) } else { Ok(()) }
+    }
+
     fn connection(&self) -> MutexGuard<'_, Connection> {
         // A transaction that a panic cut short has been rolled back, so the connection is still sound.
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,8 +1,9 @@
 //! The tables, their version, and the steps from each version to the next.
 
+use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::{Error, Result};
 
@@ -45,6 +46,13 @@ pub(crate) fn prepare(connection: &mut Connection) -> Result<()> {
         migrate(connection, MIGRATIONS)?;
     }
     Ok(())
+}
+
+pub(crate) fn check(path: &Path) -> Result<()> {
+    // Only an immutable connection makes no side files. It does not see the log, so the newest change may be missed.
+    let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    readable_version(&Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags)?, MIGRATIONS).map(drop)
 }
 
 /// SQLite does not wait when two processes switch a new file to WAL at once; one is told at once that it is busy.

@@ -84,6 +84,7 @@ fn a_newer_journal_is_refused_and_left_as_it_is() {
     Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
     let before = std::fs::read(&path).unwrap();
     assert!(matches!(Journal::open(folder.path()), Err(Error::Newer { found: 99, .. })));
+    assert!(matches!(Journal::check(folder.path()), Err(Error::Newer { found: 99, .. })));
     assert_eq!(std::fs::read(&path).unwrap(), before);
 }
 

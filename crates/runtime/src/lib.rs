@@ -1,1 +1,39 @@
+//! Assembles sessions and works their runs. It knows nothing of any front end, and never prints.
+//!
+//! ```text
+//! config + bundle + options ─▶ resolve ─▶ connect ─▶ role (model, tools, policy, limits) + notices
+//! prompt ─▶ run: budget gate ─▶ model ─▶ for each call: decide ─▶ execute ─▶ measure ─▶ charge
+//! every step ─▶ recorder: journal ─▶ state ─▶ events
+//! ```
+//!
+//! A [`Host`] opens [`Session`]s, reads [`Stored`] ones, and can [`Host::inspect`] what a session would be. This is
+//! not a stable API: programs use the `toprope` crate.
 
+mod archive;
+mod clock;
+mod connect;
+mod disk;
+mod host;
+mod inspect;
+mod last_tools;
+mod options;
+mod queue;
+mod resolve;
+mod role;
+mod roster;
+mod run;
+mod session;
+mod state;
+mod sync;
+mod system_prompt;
+
+pub use archive::{Pruned, Rollback, RolledBack, SessionInfo, Stored};
+pub use clock::{Clock, parse_duration};
+pub use host::Host;
+pub use inspect::{Diagnosis, Explanation, Health, Inspection, ModelInfo, ProviderInfo, Trial};
+pub use options::{Modes, NoticeFilter, Options, Prompt};
+pub use queue::{Answers, NotPending};
+pub use roster::ToolHealth;
+pub use session::{CommandInfo, GoalBudget, Response, Session};
+pub use state::{Events, Feed};
+pub use toprope_config::Environment;

@@ -1,1 +1,28 @@
+//! Toprope in your own process: a coding agent that works within rules and budgets, says when it is degraded, and
+//! records every step.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), toprope::Error> {
+//! let session = toprope::Host::new().session(toprope::Options::default()).await?;
+//! let end = session.run("Fix the failing test").await?;
+//! println!("{}: {}", end.reason, end.text);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It needs a tokio runtime with I/O and time enabled. It never prints, and changes no process-wide state.
 
+mod host;
+mod session;
+
+pub use host::Host;
+pub use session::Session;
+pub use toprope_protocol::{
+    Check, Contract, Criterion, Decision, DecisionSource, Effort, EndReason, Error, ErrorCode, Event, EventKind, Goal,
+    GoalStatus, Notice, NoticeCode, NoticeSource, PermissionReply, Question, QuestionOption, SandboxBackend,
+    SandboxMode, SandboxState, Severity, StopCode, Todo, TodoStatus, ToolStatus, Usage, event,
+};
+pub use toprope_runtime::{
+    Answers, CommandInfo, Events, Feed, GoalBudget, Health, Modes, NotPending, NoticeFilter, Options, Prompt, Response,
+    SessionInfo, ToolHealth, parse_duration,
+};

@@ -1,0 +1,64 @@
+//! `toprope auth`
+
+use toprope_config::auth;
+use toprope_model::presets;
+
+use super::{Failure, Outcome, host, print};
+use crate::input;
+use crate::view::{Stream, Style, table};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Keep a provider's key, typed at the terminal or piped in
+    Login { provider: String },
+    /// List the providers that have a key, kept or in a variable
+    List,
+    /// Forget a provider's key
+    Logout { provider: String },
+}
+
+pub fn main(args: Args) -> Outcome {
+    let host = host();
+    let env = host.env();
+    match args.action {
+        Action::Login { provider } => {
+            let configured = host.inspect(&Default::default())?.config().config.provider.contains_key(&provider);
+            if !configured && presets::find(&provider).is_none() {
+                let known: Vec<&str> = presets::ALL.iter().map(|preset| preset.id).collect();
+                let known = known.join(", ");
+                return Err(Failure::Plain(format!("`{provider}` is neither in your config nor one of: {known}")));
+            }
+            auth::login(env, &provider, &read_key(&provider)?)?;
+            print(&format!("The key for {provider} is kept."))
+        }
+        Action::Logout { provider } if auth::logout(env, &provider)? => {
+            print(&format!("The key for {provider} is forgotten."))
+        }
+        Action::Logout { provider } => Err(Failure::Plain(format!("no key is kept for `{provider}`"))),
+        Action::List => {
+            let is_set = |name: &&&str| env.get(name).is_some_and(|key| !key.trim().is_empty());
+            let in_variables =
+                presets::ALL.iter().filter_map(|p| Some([p.id, p.key_vars.iter().find(is_set)?].map(String::from)));
+            let rows: Vec<_> = in_variables.chain(auth::list(env)?.into_iter().map(|id| [id, "kept".into()])).collect();
+            print(&if rows.is_empty() {
+                "No keys. Add one with: toprope auth login PROVIDER".into()
+            } else {
+                table(rows)
+            })
+        }
+    }
+}
+
+fn read_key(provider: &str) -> std::io::Result<String> {
+    if !std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+        return input::read_all();
+    }
+    Stream::Err.line(Style::Plain, &format!("Paste the key for {provider}, and press Enter. It is not shown."))?;
+    input::read_hidden_line()
+}

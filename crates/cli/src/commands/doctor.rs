@@ -1,0 +1,102 @@
+//! `toprope doctor`
+
+use std::io;
+
+use toprope::Severity;
+use toprope_runtime::{Diagnosis, Trial};
+
+use super::{Outcome, exit_code, host, print_json};
+use crate::flags::Assembly;
+use crate::process;
+use crate::view::{Stream, Style, table};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also exit with 1 for a notice that is a warning or worse
+    #[arg(long)]
+    strict: bool,
+    /// Also try the model, the bundle, each MCP server and a command in the sandbox
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    assembly: Assembly,
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    #[serde(flatten)]
+    diagnosis: Diagnosis,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    live: Vec<Trial>,
+}
+
+pub fn main(args: Args) -> Outcome {
+    let (host, options) = (host(), args.assembly.options());
+    let mut report = Report { diagnosis: host.inspect(&options)?.diagnose(), live: Vec::new() };
+    if args.live {
+        let (trials, health) = process::run(1, async move { host.try_live(&options).await })?;
+        if let Some(health) = health {
+            (report.diagnosis.notices, report.diagnosis.tools) = (health.notices, health.tools);
+        }
+        report.diagnosis.ok &= trials.iter().all(|trial| trial.ok);
+        report.live = trials;
+    }
+    if args.json {
+        print_json(&report)?;
+    } else {
+        show(&report)?;
+    }
+    let warned = report.diagnosis.notices.iter().any(|notice| notice.severity >= Severity::Warning);
+    exit_code(report.diagnosis.ok && !(args.strict && warned))
+}
+
+fn show(Report { diagnosis, live }: &Report) -> io::Result<()> {
+    let say = |style, text: &str| Stream::Out.line(style, text);
+    say(Style::Plain, &table(facts(diagnosis).map(|(name, value)| [name.to_owned(), value])))?;
+    say(Style::Bold, "\nTools")?;
+    let available = diagnosis.tools.iter().filter(|tool| tool.available == Some(true)).map(|tool| tool.name.as_str());
+    say(Style::Good, &format!("available: {}", available.collect::<Vec<_>>().join(", ")))?;
+    for tool in diagnosis.tools.iter().filter(|tool| tool.available != Some(true)) {
+        let state = if tool.available.is_some() { "absent" } else { "unknown" };
+        say(Style::Plain, &format!("{state}: {}: {}", tool.name, tool.reason.as_deref().unwrap_or_default()))?;
+    }
+    say(Style::Bold, "\nLimits")?;
+    say(Style::Plain, diagnosis.limits.to_string().trim_end())?;
+    say(Style::Bold, if diagnosis.notices.is_empty() { "\nNo notices" } else { "\nNotices" })?;
+    for notice in &diagnosis.notices {
+        let style = if notice.severity == Severity::Info { Style::Dim } else { Style::Warning };
+        say(style, &format!("{} [{}]: {}\n  {}", notice.severity, notice.code, notice.message, notice.hint))?;
+    }
+    if !live.is_empty() {
+        say(Style::Bold, "\nTried")?;
+    }
+    for Trial { name, ok, detail } in live {
+        let (style, word) = if *ok { (Style::Good, "ok") } else { (Style::Bad, "failed") };
+        say(style, &format!("{word}: {name}: {detail}"))?;
+    }
+    for error in diagnosis.problems.iter().chain(&diagnosis.errors) {
+        say(Style::Bad, &format!("\nproblem [{}]: {}\n  {}", error.code, error.message, error.hint))?;
+    }
+    if diagnosis.ok { say(Style::Good, "\nA session would start.") } else { Ok(()) }
+}
+
+fn facts(diagnosis: &Diagnosis) -> [(&'static str, String); 8] {
+    let or_none = |value: Option<String>| value.filter(|text| !text.is_empty()).unwrap_or_else(|| "none".into());
+    let on_off = |on| if on { "on" } else { "off" };
+    let files: Vec<String> = diagnosis.config_files.iter().map(|file| file.display().to_string()).collect();
+    let sandbox = &diagnosis.sandbox;
+    let backend = sandbox.backend.map(|backend| format!(" ({backend})")).unwrap_or_default();
+    [
+        ("directory", diagnosis.directory.display().to_string()),
+        ("config files", or_none(Some(files.join(", ")))),
+        ("project", if diagnosis.trusted { "trusted" } else { "not trusted" }.into()),
+        ("model", or_none(diagnosis.model.clone())),
+        ("key", or_none(diagnosis.credential.as_ref().map(|source| format!("**** from {source}")))),
+        ("store", or_none(diagnosis.store.as_ref().map(|folder| folder.display().to_string()))),
+        ("agent", format!("{}, autonomous {}", diagnosis.agent, on_off(diagnosis.autonomous))),
+        ("sandbox", format!("{}{backend}, network {}", sandbox.mode, on_off(sandbox.network))),
+    ]
+}

@@ -1,0 +1,90 @@
+//! One file a subcommand.
+
+pub mod auth;
+pub mod config;
+pub mod demo;
+pub mod diff;
+pub mod doctor;
+pub mod limits;
+pub mod mcp;
+pub mod models;
+pub mod notices;
+pub mod permission;
+pub mod prune;
+pub mod rollback;
+pub mod run;
+pub mod sessions;
+pub mod trust;
+
+use std::io;
+use std::process::ExitCode;
+
+use crate::view::{Stream, Style, show_error};
+
+pub type Outcome = Result<ExitCode, Failure>;
+
+/// Why a subcommand could not do its work.
+#[derive(Debug)]
+pub enum Failure {
+    Hard(toprope::Error),
+    /// The command line cannot mean anything; exit 2.
+    Usage(String),
+    Plain(String),
+    Io(io::Error),
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let (text, code) = match self {
+            Self::Hard(error) => {
+                show_error(&error.into());
+                return ExitCode::FAILURE;
+            }
+            // The reader has seen enough, as with `| head`.
+            Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::from(141),
+            Self::Io(error) => (error.to_string(), 1),
+            Self::Plain(text) => (text, 1),
+            Self::Usage(text) => (text, 2),
+        };
+        // With stderr gone, the exit code is all that is left to say.
+        let _ = Stream::Err.line(Style::Bad, &format!("error: {text}"));
+        ExitCode::from(code)
+    }
+}
+
+impl From<toprope::Error> for Failure {
+    fn from(error: toprope::Error) -> Self {
+        Self::Hard(error)
+    }
+}
+
+impl From<toprope_config::Error> for Failure {
+    fn from(error: toprope_config::Error) -> Self {
+        Self::Plain(format!("{}\n  {}", error.message, error.hint))
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// For the subcommands that look beneath the SDK.
+fn host() -> toprope_runtime::Host {
+    toprope_runtime::Host::new(toprope_config::Environment::from_process())
+}
+
+fn print(text: &str) -> Outcome {
+    Stream::Out.line(Style::Plain, text.trim_end())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_json(value: &impl serde::Serialize) -> Outcome {
+    Stream::Out.raw((serde_json::to_string_pretty(value).map_err(io::Error::from)? + "\n").as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn exit_code(ok: bool) -> Outcome {
+    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

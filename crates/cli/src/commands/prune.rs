@@ -1,0 +1,17 @@
+//! `toprope prune`
+
+use super::{Outcome, host, print};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Delete the sessions that have not been used for this many days
+    #[arg(long, value_name = "N")]
+    days: u64,
+}
+
+pub fn main(args: Args) -> Outcome {
+    let pruned = host().prune(args.days)?;
+    let megabytes = pruned.snapshot_bytes as f64 / 1e6;
+    let busy = if pruned.busy > 0 { format!(" Left because they are open: {}.", pruned.busy) } else { String::new() };
+    print(&format!("Sessions deleted: {}, with {megabytes:.1} MB of snapshots.{busy}", pruned.sessions))
+}

@@ -1,0 +1,265 @@
+//! `toprope run`, a client of the SDK.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::{Duration, SystemTime};
+
+use toprope::event::SessionEnd;
+use toprope::{
+    Effort, EndReason, Error, ErrorCode, Event, EventKind, Events, Feed, GoalBudget, Host, NoticeFilter, Options,
+    Prompt, Response, Session,
+};
+
+use super::{Failure, Outcome};
+use crate::flags::{Assembly, Resume};
+use crate::view::{Format, Stream, Style, View};
+use crate::{input, process};
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Args {
+    /// The task, or a slash command such as /limits. With none, or `-`, it is read from stdin
+    pub prompt: Vec<String>,
+    #[command(flatten)]
+    pub assembly: Assembly,
+    #[command(flatten)]
+    pub resume: Resume,
+    /// Carry on in a copy of that session
+    #[arg(long, requires = "resume")]
+    pub fork: bool,
+    /// Attach a text file or a picture; can be repeated
+    #[arg(short, long)]
+    pub file: Vec<PathBuf>,
+    /// Treat the prompt as a goal, done only when its checks pass
+    #[arg(long)]
+    pub goal: bool,
+    /// The tokens that the goal may use
+    #[arg(long, value_name = "TOKENS", requires = "goal", value_parser = clap::value_parser!(u64).range(1..))]
+    pub budget: Option<u64>,
+    /// The time that the goal may take, such as 2h
+    #[arg(long, value_name = "SPAN", requires = "goal", value_parser = toprope::parse_duration)]
+    pub time_budget: Option<Duration>,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Show every call and result whole
+    #[arg(long)]
+    pub full: bool,
+    /// Stop the run after this long
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
+    /// A JSON Schema that the final answer must match
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
+    /// How hard a reasoning model thinks: low, medium or high
+    #[arg(long)]
+    pub effort: Option<Effort>,
+    /// More words for the system prompt
+    #[arg(long, value_name = "TEXT")]
+    pub append_system_prompt: Option<String>,
+    /// Work in a new git worktree, on a new branch
+    #[arg(long, conflicts_with = "resume")]
+    pub worktree: bool,
+    /// Offer only these built-in tools
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub tools: Option<Vec<String>>,
+    /// Stop at a notice of this severity or worse, or with this code
+    #[arg(long, value_name = "SEVERITY|CODE,...", value_delimiter = ',')]
+    pub fail_on_notice: Vec<NoticeFilter>,
+}
+
+/// What the command line asks for.
+enum Task {
+    Prompt(Prompt),
+    Goal(Prompt, GoalBudget),
+    Command(String, Prompt),
+}
+
+enum Begun {
+    Work(Session, Events),
+    Text(String),
+}
+
+pub fn main(args: Args) -> Outcome {
+    let task = args.task()?;
+    args.perform(task)
+}
+
+/// Works on `prompt` as given, whatever is on stdin.
+pub fn with_prompt(args: &Args, prompt: &str) -> Outcome {
+    args.perform(Task::Prompt(prompt.into()))
+}
+
+impl Args {
+    fn task(&self) -> Result<Task, Failure> {
+        let words = self.prompt.join(" ");
+        let from_stdin = self.prompt.is_empty() || words == "-";
+        if self.prompt.is_empty() && io::stdin().is_terminal() {
+            return Err(Failure::Usage("there is no task; try: toprope run \"Fix the failing test\"".into()));
+        }
+        let command = slash_command(&words).filter(|_| !self.goal);
+        let text = match command {
+            _ if from_stdin => input::read_all()?,
+            Some((_, arguments)) => arguments.to_owned(),
+            None => with_piped_input(&words)?,
+        };
+        if command.is_none() && text.trim().is_empty() {
+            return Err(Failure::Usage("the prompt is empty; give one as an argument or on stdin".into()));
+        }
+        let mut prompt = Prompt::from(text.trim());
+        prompt.files = self.file.iter().map(std::path::absolute).collect::<io::Result<_>>()?;
+        let mut budget = GoalBudget::default();
+        (budget.tokens, budget.seconds) = (self.budget, self.time_budget.map(|span| span.as_secs()));
+        Ok(match command {
+            Some((name, _)) => Task::Command(name.to_lowercase(), prompt),
+            None if self.goal => Task::Goal(prompt, budget),
+            None => Task::Prompt(prompt),
+        })
+    }
+
+    fn options(&self) -> Result<Options, Error> {
+        let mut options = self.assembly.options();
+        (options.resume, options.fork, options.worktree) = (self.resume.id(), self.fork, self.worktree);
+        (options.effort, options.timeout_seconds) = (self.effort, self.timeout);
+        options.append_system_prompt.clone_from(&self.append_system_prompt);
+        options.fail_on_notice.clone_from(&self.fail_on_notice);
+        let names =
+            |tools: &Vec<String>| tools.iter().map(|name| name.trim().to_owned()).filter(|n| !n.is_empty()).collect();
+        options.tools = self.tools.as_ref().map(names);
+        options.output_schema = self.output_schema.as_deref().map(read_schema).transpose()?;
+        Ok(options)
+    }
+
+    /// Shows events on a thread of their own, so that a slow reader holds up neither the run nor a signal.
+    fn perform(&self, task: Task) -> Outcome {
+        let (sender, events) = mpsc::channel();
+        let mut view = View::new(self.format, self.full);
+        let printer = std::thread::spawn(move || {
+            let mut code = ExitCode::FAILURE;
+            for event in events {
+                view.show(&event)?;
+                if let Event { kind: EventKind::SessionEnd(end), .. } = &event {
+                    code = exit_code(end);
+                }
+            }
+            Ok(code)
+        });
+        let options = self.options();
+        let interrupted = process::run(1, async move { conduct(options, task, &sender).await })??;
+        let code = printer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Failure::Io)?;
+        Ok(if interrupted { ExitCode::from(130) } else { code })
+    }
+}
+
+/// Sends every event of the task, the last of them a `session.end`. Says whether a signal ended it.
+async fn conduct(options: Result<Options, Error>, task: Task, out: &mpsc::Sender<Event>) -> io::Result<bool> {
+    let mut interruption = std::pin::pin!(process::interruption()?);
+    let host = Host::new();
+    let begun = tokio::select! {
+        begun = begin(&host, options, task) => begun,
+        () = &mut interruption => {
+            end_without_a_run(out, EndReason::Aborted, String::new());
+            return Ok(true);
+        }
+    };
+    let (session, mut events) = match begun {
+        Ok(Begun::Work(session, events)) => (session, events),
+        Ok(Begun::Text(text)) => {
+            end_without_a_run(out, EndReason::Completed, text);
+            return Ok(false);
+        }
+        Err(error) => {
+            send_without_a_run(out, EventKind::SessionError(error.into()));
+            end_without_a_run(out, EndReason::Error, String::new());
+            return Ok(false);
+        }
+    };
+    let mut interrupted = false;
+    loop {
+        tokio::select! {
+            event = events.next() => match event.map(|event| out.send(event).map_err(drop)) {
+                None => break,
+                // Nobody will see the result any more.
+                Some(Err(_)) => session.abort(),
+                Some(Ok(())) => {}
+            },
+            () = &mut interruption, if !interrupted => {
+                interrupted = true;
+                session.abort();
+            }
+        }
+    }
+    session.close().await;
+    Ok(interrupted)
+}
+
+async fn begin(host: &Host, options: Result<Options, Error>, task: Task) -> Result<Begun, Error> {
+    let options = options?;
+    if let Task::Command(name, arguments) = &task
+        && name == "limits"
+    {
+        return host.limits_text(&options, &arguments.text).map(Begun::Text);
+    }
+    let session = host.session(options).await?;
+    let response = match task {
+        Task::Prompt(prompt) => Response::Started(session.stream(prompt, Feed::Stored)?),
+        Task::Goal(objective, budget) => Response::Started(session.pursue(objective, budget, Feed::Stored)?),
+        Task::Command(name, arguments) => session.command(&name, arguments, Feed::Stored)?,
+    };
+    Ok(match response {
+        Response::Started(events) => Begun::Work(session, events),
+        Response::Text(text) => Begun::Text(text),
+    })
+}
+
+fn end_without_a_run(out: &mpsc::Sender<Event>, reason: EndReason, text: String) {
+    let mut end = SessionEnd::default();
+    (end.reason, end.text) = (reason, text);
+    send_without_a_run(out, EventKind::SessionEnd(end));
+}
+
+fn send_without_a_run(out: &mpsc::Sender<Event>, kind: EventKind) {
+    let now_ms = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
+    let seq = 1 + u64::from(matches!(&kind, EventKind::SessionEnd(end) if end.reason == EndReason::Error));
+    // The printer has gone only if it failed, and it reports that itself.
+    let _ = out.send(Event::new(kind, None, 1, now_ms, Some(seq), None));
+}
+
+fn exit_code(end: &SessionEnd) -> ExitCode {
+    ExitCode::from(match end.reason {
+        EndReason::Completed | EndReason::Blocked if end.degraded => 5,
+        EndReason::Completed => 0,
+        EndReason::Blocked | EndReason::Paused => 3,
+        EndReason::StepLimit | EndReason::BudgetLimited | EndReason::Stalled => 4,
+        EndReason::Degraded => 5,
+        EndReason::Aborted => 130,
+        _ => 1,
+    })
+}
+
+/// A command's name and arguments. A prompt that starts with a path, such as `/tmp is full`, is not one.
+fn slash_command(words: &str) -> Option<(&str, &str)> {
+    let rest = words.trim_start().strip_prefix('/')?;
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c));
+    let top = name.split('/').next().unwrap_or(name);
+    (is_name && !Path::new("/").join(top).exists()).then_some((name, arguments))
+}
+
+fn with_piped_input(words: &str) -> io::Result<String> {
+    let piped = input::read_piped()?;
+    if piped.left_open {
+        let what = if piped.text.is_empty() { "nothing came on stdin" } else { "stdin fell silent without ending" };
+        let note = format!("note: {what}, so the run starts without waiting for it; `toprope run -` waits for its end");
+        Stream::Err.line(Style::Dim, &note)?;
+    }
+    Ok(format!("{words}\n\n{}", piped.text))
+}
+
+fn read_schema(path: &Path) -> Result<serde_json::Value, Error> {
+    let text = toprope_config::read_text(path, 1024 * 1024).map_err(|cause| cause.to_string());
+    text.and_then(|text| toprope_config::parse_jsonc(&text)).map_err(|cause| {
+        let message = format!("The output schema {} cannot be read: {cause}.", path.display());
+        Error::new(ErrorCode::InvalidOptions, message, "Give --output-schema a file that holds a JSON Schema.")
+    })
+}

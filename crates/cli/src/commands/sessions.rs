@@ -1,0 +1,28 @@
+//! `toprope sessions`
+
+use super::{Outcome, print, print_json};
+use crate::view::table;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> Outcome {
+    let sessions = toprope::Host::new().sessions()?;
+    if args.json {
+        return print_json(&sessions);
+    }
+    if sessions.is_empty() {
+        return print("There are no sessions yet. Start one with: toprope run \"Your task\"");
+    }
+    let heading = ["ID", "LAST USED (UTC)", "ENDED", "DIRECTORY", "TITLE"].map(String::from);
+    let rows = sessions.into_iter().map(|session| {
+        let used = jiff::Timestamp::from_millisecond(session.updated_at.cast_signed());
+        let used = used.map_or_else(|_| "?".into(), |used| used.strftime("%Y-%m-%d %H:%M").to_string());
+        [session.id, used, session.reason.unwrap_or_else(|| "-".into()), session.directory, session.title]
+    });
+    print(&table([heading].into_iter().chain(rows)))
+}

@@ -1,0 +1,75 @@
+//! Flags that several subcommands share.
+
+use std::path::PathBuf;
+
+use toprope::{Options, SandboxMode};
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Place {
+    /// The folder to work in [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+}
+
+impl Place {
+    pub fn directory(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(|| ".".into())
+    }
+
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.directory.clone_from(&self.dir);
+        options
+    }
+}
+
+/// What shapes a session.
+#[derive(Debug, Default, clap::Args)]
+pub struct Assembly {
+    /// The model, as provider/model
+    #[arg(short, long)]
+    pub model: Option<String>,
+    /// The agent that leads, such as build or plan
+    #[arg(long)]
+    pub agent: Option<String>,
+    /// full-access, workspace-write or read-only
+    #[arg(long, value_name = "MODE")]
+    pub sandbox: Option<SandboxMode>,
+    /// An operator's bundle: a path or URL
+    #[arg(long)]
+    pub bundle: Option<String>,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+impl Assembly {
+    pub fn options(&self) -> Options {
+        let mut options = self.place.options();
+        (options.model, options.agent) = (self.model.clone(), self.agent.clone());
+        options.sandbox = self.sandbox;
+        // A path on the command line starts at the current folder, not at --dir.
+        options.bundle = self.bundle.as_ref().map(|bundle| match std::path::absolute(bundle) {
+            Ok(path) if !bundle.contains("://") => path.to_string_lossy().into_owned(),
+            _ => bundle.clone(),
+        });
+        options
+    }
+}
+
+/// Which earlier session to carry on.
+#[derive(Debug, Default, clap::Args)]
+#[group(id = "resume", multiple = false)]
+pub struct Resume {
+    /// Carry on this workspace's newest session
+    #[arg(short = 'c', long = "continue")]
+    last: bool,
+    /// Carry on this session: its id, a unique prefix, or `last`
+    #[arg(short, long, value_name = "ID")]
+    session: Option<String>,
+}
+
+impl Resume {
+    pub fn id(&self) -> Option<String> {
+        self.session.clone().or_else(|| self.last.then(|| "last".into()))
+    }
+}

@@ -1,0 +1,41 @@
+//! What belongs to the process as a whole: the async runtime, signals, and being process 1.
+
+use std::io;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Runs `work` on a worker thread, and leaves the main thread free to reap orphans. `threads` is how many workers
+/// there are; one is quickest for a single session.
+pub fn run<T: Send + 'static>(threads: usize, work: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            outcome = tokio::spawn(work) => outcome.map_err(io::Error::other),
+            Err(error) = reap_orphans() => Err(error),
+        }
+    });
+    // A search that was cancelled may still hold a blocking thread, and is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn reap_orphans() -> io::Result<()> {
+    if std::process::id() == 1 {
+        let mut exits = signal(SignalKind::child())?;
+        while exits.recv().await.is_some() {
+            toprope_sandbox::reap_orphans();
+        }
+    }
+    Ok(())
+}
+
+/// Starts listening at once, and gives what resolves at SIGINT or SIGTERM. SIGHUP is left alone, for `nohup`.
+pub fn interruption() -> io::Result<impl Future<Output = ()> + Send + 'static> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

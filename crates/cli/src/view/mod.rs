@@ -1,0 +1,55 @@
+//! How events look on a terminal or in a pipe.
+
+mod calls;
+mod terminal;
+mod text;
+
+use toprope::Event;
+
+pub use terminal::{Stream, Style};
+pub use text::{TextView, show_error, show_notice};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// The answer on stdout, and progress on stderr.
+    #[default]
+    Text,
+    /// One event a line on stdout.
+    Json,
+}
+
+pub enum View {
+    Text(TextView),
+    Json,
+}
+
+impl View {
+    pub fn new(format: Format, full: bool) -> Self {
+        match format {
+            Format::Text => Self::Text(TextView::new(full)),
+            Format::Json => Self::Json,
+        }
+    }
+
+    /// Fails when stdout cannot be written. Progress on stderr is not worth stopping for.
+    pub fn show(&mut self, event: &Event) -> std::io::Result<()> {
+        match self {
+            _ if event.kind.is_live_only() => Ok(()),
+            Self::Text(view) => view.show(event),
+            Self::Json => Stream::Out.raw(format!("{}\n", serde_json::to_string(event)?).as_bytes()),
+        }
+    }
+}
+
+/// Rows of cells as lines, with the columns lined up.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    // One very long cell should not push its whole column aside.
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|&n| n <= 48).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        cells.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,89 @@
+//! The one way out to stdout and stderr, where text from models, tools and files stays text.
+
+use std::io::{self, IsTerminal, Write};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    Dim,
+    Bold,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Stream {
+    /// Writes `text` and a newline, without any control sequences that it holds.
+    pub fn line(self, style: Style, text: &str) -> io::Result<()> {
+        let text = printable(text);
+        let code = match style {
+            Style::Plain => None,
+            Style::Dim => Some(2),
+            Style::Bold => Some(1),
+            Style::Good => Some(32),
+            Style::Warning => Some(33),
+            Style::Bad => Some(31),
+        };
+        match code.filter(|_| self.takes_colour()) {
+            Some(code) => self.raw(format!("\x1b[{code}m{text}\x1b[0m\n").as_bytes()),
+            None => self.raw(format!("{text}\n").as_bytes()),
+        }
+    }
+
+    /// Writes bytes that a program will read.
+    pub fn raw(self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Out => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            Self::Err => io::stderr().write_all(bytes),
+        }
+    }
+
+    pub fn is_terminal(self) -> bool {
+        match self {
+            Self::Out => io::stdout().is_terminal(),
+            Self::Err => io::stderr().is_terminal(),
+        }
+    }
+
+    fn takes_colour(self) -> bool {
+        self.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    }
+}
+
+fn printable(text: &str) -> String {
+    // Line by line, so that a sequence that never ends hides no more than its own line.
+    let lines = text.split('\n').map(|line| {
+        let shown = |&c: &char| c == '\t' || !(c.is_control() || reorders_text(c));
+        anstream::adapter::strip_str(line).flat_map(str::chars).filter(shown).collect::<String>()
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// The bidirectional overrides and isolates, which can make a command read as another.
+fn reorders_text(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn control_sequences_are_dropped_and_text_is_kept() {
+        let cases = [
+            ("\x1b[31mred\x1b[0m\t汉字", "red\t汉字"),
+            ("a\x1b]0;title\x07b\r\nc\x08", "ab\nc"),
+            ("a\x1b]52;never ended\nnext", "a\nnext"),
+            ("\u{9b}2J\u{202e}x", "2Jx"),
+        ];
+        for (text, shown) in cases {
+            assert_eq!(printable(text), shown);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What `toprope doctor` reports.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use toprope_config::LimitsReport;
+use toprope_extensions::mcp;
+use toprope_journal::Journal;
+use toprope_protocol::{Error, ErrorCode, Notice, SandboxState};
+
+use super::{Health, Inspection};
+use crate::Host;
+use crate::last_tools::vanished_tools;
+use crate::resolve::capabilities;
+use crate::role::{self, Role, Stance};
+use crate::roster::ToolHealth;
+
+/// It holds no secret and no time, so it is safe to paste and the same from one call to the next.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diagnosis {
+    /// Whether a session would start, as far as that can be known without connecting.
+    pub ok: bool,
+    /// `no_provider`, `unresolved_model`, `missing_credential` and `session_store_unwritable`.
+    pub problems: Vec<Error>,
+    /// Any other hard error that a session would meet, such as `invalid_options`.
+    pub errors: Vec<Error>,
+    pub notices: Vec<Notice>,
+    pub tools: Vec<ToolHealth>,
+    pub directory: PathBuf,
+    /// Lowest layer first.
+    pub config_files: Vec<PathBuf>,
+    pub trusted: bool,
+    pub model: Option<String>,
+    /// Where the model's key comes from. Never the key.
+    pub credential: Option<String>,
+    pub store: Option<PathBuf>,
+    pub agent: String,
+    pub autonomous: bool,
+    pub sandbox: SandboxState,
+    #[serde(flatten)]
+    pub limits: LimitsReport,
+}
+
+impl Inspection {
+    pub fn diagnose(&self) -> Diagnosis {
+        let (setup, resolved) = (&self.setup, &self.setup.resolved);
+        let lead = Role::leading(setup).ok();
+        let Health { notices, tools } = self.health(lead.as_ref());
+        let is_problem = |error: &Error| {
+            use ErrorCode::*;
+            matches!(error.code, NoProvider | UnresolvedModel | MissingCredential | SessionStoreUnwritable)
+        };
+        let mut faults = resolved.errors.clone();
+        faults.extend(check_store(&resolved.host).err().filter(|error| !resolved.errors.contains(error)));
+        let (problems, errors): (Vec<_>, Vec<_>) = faults.into_iter().partition(is_problem);
+        Diagnosis {
+            ok: problems.is_empty() && errors.is_empty(),
+            problems,
+            errors,
+            notices,
+            tools,
+            directory: resolved.directory.clone(),
+            config_files: resolved.loaded.files.clone(),
+            trusted: resolved.loaded.trusted,
+            model: lead.as_ref().map(|lead| lead.model.id.clone()).or(resolved.config().model.clone()),
+            credential: lead.and_then(|lead| lead.model.credential),
+            store: resolved.host.env.data_dir(),
+            agent: resolved.lead.clone(),
+            autonomous: resolved.config().autonomous,
+            sandbox: setup.sandbox(),
+            limits: resolved.loaded.limits_report(&resolved.lead),
+        }
+    }
+
+    /// `lead` is missing where there is no model or no such agent; the rest can still be told.
+    fn health(&self, lead: Option<&Role>) -> Health {
+        let (setup, resolved) = (&self.setup, &self.setup.resolved);
+        let mut notices = lead.map_or_else(|| setup.notices(), Role::notices);
+        notices.extend(lead.and_then(|lead| vanished_tools(lead, &self.options)));
+        let without_model = |stance: Stance| role::roster(setup, &stance, &role::policy(setup, &stance), None);
+        let roster = lead.map(|lead| lead.roster.clone()).or_else(|| setup.lead().ok().map(without_model));
+        let mut servers = Vec::new();
+        if resolved.bundle.capabilities.has(capabilities::MCP) {
+            let predicted = mcp::predict(resolved.config(), &resolved.host.env, &resolved.directory);
+            servers = predicted.servers;
+            notices.extend(predicted.notices);
+        }
+        let mut health = Health::from_parts(setup, &roster.unwrap_or_default(), servers, notices);
+        for tool in health.tools.iter_mut().filter(|tool| !self.bundle_known && tool.available == Some(true)) {
+            (tool.available, tool.reason) = (None, Some("the bundle has not been fetched yet".into()));
+        }
+        health
+    }
+}
+
+/// Whether the journal could be opened or made, found without doing either.
+fn check_store(host: &Host) -> Result<(), Error> {
+    let folder = host.data_dir()?;
+    let fault = |path: &Path, what: &str| host.store_error(format!("{} {what}", path.display()));
+    let is_writable = |path: &Path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+    let nearest = folder.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&folder);
+    if !nearest.is_dir() {
+        return Err(fault(nearest, "is not a folder"));
+    }
+    let journal = Journal::path(&folder);
+    match [nearest, &journal].into_iter().find(|path| path.exists() && !is_writable(path)) {
+        Some(path) => Err(fault(path, "cannot be written")),
+        None => Journal::check(&folder).map_err(|cause| host.store_error(cause)),
+    }
+}

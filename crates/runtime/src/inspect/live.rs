@@ -1,0 +1,105 @@
+//! `toprope doctor --live` and `toprope mcp list`: really connecting, with no session stored.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use toprope_extensions::{Mcp, McpState, McpStatus};
+use toprope_model::Message;
+use toprope_protocol::{Error, NoticeCode};
+use toprope_sandbox::{Command, Exit};
+
+use super::Health;
+use crate::connect::{Links, Setup, fetch_bundle};
+use crate::resolve::{Inputs, Resolved, Spot};
+use crate::role::Role;
+use crate::{Host, Options};
+
+/// One thing that was really tried.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Trial {
+    pub name: String,
+    pub ok: bool,
+    pub detail: String,
+}
+
+fn trial(name: impl Into<String>, outcome: Result<String, String>) -> Trial {
+    Trial { name: name.into(), ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|fault| fault) }
+}
+
+impl Host {
+    /// Tries the bundle, each MCP server, a command in the sandbox, and the model. Gives the health that they show.
+    pub async fn try_live(&self, options: &Options) -> (Vec<Trial>, Option<Health>) {
+        let setup = match self.connect_unstored(options).await {
+            Ok(setup) => Arc::new(setup),
+            Err(error) => return (vec![trial("assembly", Err(error.to_string()))], None),
+        };
+        let mut trials = Vec::new();
+        if setup.resolved.config().bundle.is_some() {
+            let is_fault = |code| matches!(code, NoticeCode::BundleStale | NoticeCode::CapabilitiesUnparsed);
+            let fault = setup.resolved.bundle.notices.iter().find(|notice| is_fault(notice.code));
+            trials.push(trial("bundle", fault.map_or(Ok("read".into()), |notice| Err(notice.message.clone()))));
+        }
+        for McpStatus { name, state, tools } in setup.links.mcp.iter().flat_map(Mcp::servers) {
+            match state {
+                McpState::Connected => trials.push(trial(format!("mcp {name}"), Ok(format!("{} tools", tools.len())))),
+                McpState::Unavailable { reason } => trials.push(trial(format!("mcp {name}"), Err(reason))),
+                McpState::Disabled | McpState::Unknown => {}
+            }
+        }
+        trials.push(trial("command", try_command(&setup).await));
+        let lead = Role::leading(&setup);
+        trials.push(trial("model", try_model(&lead).await));
+        let secrets = setup.resolved.loaded.secrets();
+        trials.iter_mut().for_each(|trial| trial.detail = secrets.mask(&trial.detail).into_owned());
+        (trials, lead.ok().map(|lead| Health::of(&lead, lead.notices())))
+    }
+
+    /// Starts each MCP server, and says how it went. Those that the bundle leaves off count as unavailable.
+    pub async fn mcp_servers(&self, options: &Options) -> Result<Vec<McpStatus>, Error> {
+        let setup = self.connect_unstored(options).await?;
+        let left_off = |name: &String| {
+            let state = McpState::Unavailable { reason: "the bundle leaves `capabilities.tools.mcp` off".into() };
+            McpStatus { name: name.clone(), state, tools: Vec::new() }
+        };
+        let mut servers = setup
+            .links
+            .mcp
+            .as_ref()
+            .map_or_else(|| setup.resolved.config().mcp.keys().map(left_off).collect(), Mcp::servers);
+        for server in &mut servers {
+            if let McpState::Unavailable { reason } = &mut server.state {
+                *reason = setup.resolved.loaded.secrets().mask(reason).into_owned();
+            }
+        }
+        Ok(servers)
+    }
+
+    async fn connect_unstored(&self, options: &Options) -> Result<Setup, Error> {
+        let spot = Spot::here(options)?;
+        let loaded = spot.load(self, options);
+        let bundle = fetch_bundle(self, &loaded).await?;
+        let resolved =
+            Resolved::new(Inputs { host: self, options, spot: &spot, loaded, bundle, scripts: Arc::default() });
+        let links = Links::connect(&resolved, "none").await?;
+        Setup::confine(resolved, Arc::new(links)).await
+    }
+}
+
+async fn try_command(setup: &Setup) -> Result<String, String> {
+    let command = Command::new("touch \"$TMPDIR/probe\"", &setup.resolved.directory);
+    let mut process = setup.links.shell.spawn(command).await.map_err(|cause| cause.to_string())?;
+    match (process.tree.wait().await.map_err(|cause| cause.to_string())?, setup.confined.backend) {
+        (Exit::Code(0), Some(backend)) => Ok(format!("ran under {backend}")),
+        (Exit::Code(0), None) => Ok("ran, with no sandbox".into()),
+        (exit, _) => Err(format!("exited with {}", exit.code())),
+    }
+}
+
+async fn try_model(lead: &Result<Role, Error>) -> Result<String, String> {
+    let chosen = &lead.as_ref().map_err(Error::to_string)?.model;
+    let mut conversation = chosen.model.conversation("You are being tested.", &[], None, "doctor");
+    conversation.push(&Message::user("Reply with the word OK."));
+    let reply =
+        chosen.model.request(&mut conversation, &mut |_| {}).await.map_err(|failure| failure.error.to_string())?;
+    Ok(format!("{} answered with {} tokens", chosen.id, reply.usage.output))
+}

@@ -1,0 +1,156 @@
+//! What a session would be, found with no model call, no network and no subprocess, and leaving no file behind.
+
+mod doctor;
+mod live;
+mod models;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use toprope_config::{LimitsReport, Loaded};
+use toprope_extensions::{McpState, McpStatus, mcp};
+use toprope_policy::{Outcome, Verdict, requests};
+use toprope_protocol::{Access, Action, DecisionSource, Error, Notice, Rule};
+
+use crate::connect::{Links, Setup};
+use crate::disk::Disk;
+use crate::options::invalid;
+use crate::resolve::{Inputs, Resolved, Spot, bundle_source};
+use crate::role::{self, Role};
+use crate::roster::{Slot, ToolHealth};
+use crate::{Host, Options};
+pub use doctor::Diagnosis;
+pub use live::Trial;
+pub use models::{ModelInfo, ProviderInfo};
+
+/// The state now: what is degraded, and every tool that is built in or configured.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Health {
+    pub notices: Vec<Notice>,
+    pub tools: Vec<ToolHealth>,
+}
+
+impl Health {
+    pub(crate) fn of(lead: &Role, notices: Vec<Notice>) -> Self {
+        let servers = lead.setup.links.mcp.iter().flat_map(mcp::Mcp::servers).collect();
+        Self::from_parts(&lead.setup, &lead.roster, servers, notices)
+    }
+
+    fn from_parts(setup: &Setup, roster: &[Slot], servers: Vec<McpStatus>, mut notices: Vec<Notice>) -> Self {
+        let secrets = setup.resolved.loaded.secrets();
+        let absent_server = |server: McpStatus| {
+            let (available, reason) = match server.state {
+                McpState::Connected => return None,
+                McpState::Unknown => (None, "only connecting can tell".to_owned()),
+                McpState::Disabled => (Some(false), "`enabled` is false".to_owned()),
+                McpState::Unavailable { reason } => (Some(false), secrets.mask(&reason).into_owned()),
+            };
+            Some(ToolHealth { name: server.name, available, reason: Some(reason) })
+        };
+        let tools = roster.iter().map(Slot::health).chain(servers.into_iter().filter_map(absent_server)).collect();
+        for notice in &mut notices {
+            notice.message = secrets.mask(&notice.message).into_owned();
+        }
+        Self { notices, tools }
+    }
+}
+
+/// How a request would be decided.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Explanation {
+    pub decision: Action,
+    /// Null where a person, or the adjudicator, would be asked.
+    pub source: Option<DecisionSource>,
+    pub rule: Option<Rule>,
+    /// The permission whose answer is the strictest.
+    pub permission: String,
+    pub reason: Option<String>,
+}
+
+/// The result of `resolve`, with the sandbox predicted and nothing connected.
+pub struct Inspection {
+    options: Options,
+    setup: Arc<Setup>,
+    /// False for a bundle at a URL that was never fetched.
+    bundle_known: bool,
+}
+
+impl Host {
+    /// Fails only if the directory cannot be used. What else is wrong is in [`Inspection::diagnose`].
+    pub fn inspect(&self, options: &Options) -> Result<Inspection, Error> {
+        let spot = Spot::here(options)?;
+        let loaded = spot.load(self, options);
+        let offline = bundle_source::offline(self, loaded.config.bundle.as_ref());
+        let bundle = offline.clone().unwrap_or_default();
+        let bundle_known = bundle.is_some() || offline.is_err();
+        let bundle = if bundle_known { bundle.unwrap_or_default() } else { crate::resolve::Bundle::none() };
+        let mut resolved =
+            Resolved::new(Inputs { host: self, options, spot: &spot, loaded, bundle, scripts: Arc::default() });
+        let env = self.child_env(&resolved.loaded.hidden_vars);
+        let predicted =
+            resolved.confinement().and_then(|wanted| wanted.map(|c| toprope_sandbox::predict(&c, &env)).transpose());
+        resolved.errors.splice(..0, offline.err());
+        resolved.errors.extend(predicted.clone().err());
+        let links = Links::idle(&resolved, self.saved_output("none").unwrap_or_else(|_| "/nonexistent".into()));
+        let setup = Setup::new(resolved, Arc::new(links), predicted.unwrap_or_default().unwrap_or_default());
+        Ok(Inspection { options: options.clone(), setup: Arc::new(setup), bundle_known })
+    }
+}
+
+impl Inspection {
+    pub fn config(&self) -> &Loaded {
+        &self.setup.resolved.loaded
+    }
+
+    pub fn limits(&self) -> Result<LimitsReport, Error> {
+        self.check_options()?;
+        Ok(self.config().limits_report(&self.setup.resolved.lead))
+    }
+
+    /// What `/limits` prints, with these arguments.
+    pub fn limits_text(&self, arguments: &str) -> Result<String, Error> {
+        limits_text(&self.limits()?, arguments)
+    }
+
+    /// Decides a request as a session would. For `bash`, `pattern` is a whole command line.
+    pub fn explain(&self, permission: &str, pattern: &str) -> Result<Explanation, Error> {
+        self.check_options()?;
+        let directory = &self.setup.resolved.directory;
+        let access = match ["read", "glob", "grep", "list", "lsp"].into_iter().find(|&known| known == permission) {
+            Some(permission) => Access::Read { permission, path: directory.join(pattern) },
+            None if permission == "edit" => Access::Write { path: directory.join(pattern) },
+            None if permission == "bash" => Access::Command { line: pattern.into(), workdir: directory.clone() },
+            None => Access::named(permission, pattern),
+        };
+        let policy = role::policy(&self.setup, &self.setup.lead()?);
+        let judged = requests(&access, &self.setup.place, &Disk).into_iter().map(|r| (policy.decide(&r), r.permission));
+        let strictest = judged.max_by_key(|(verdict, name)| (verdict.strictness(), name == permission));
+        let (Verdict { outcome, rule }, permission) =
+            strictest.unwrap_or((Verdict { outcome: Outcome::Pass, rule: None }, permission.into()));
+        let (decision, source, reason) = match outcome {
+            Outcome::Pass => (Action::Allow, Some(DecisionSource::Default), None),
+            Outcome::Allow { source } => (Action::Allow, Some(source), None),
+            Outcome::Judge { reason, .. } | Outcome::Ask { reason, .. } => (Action::Ask, None, Some(reason)),
+            Outcome::Deny { source, reason } => (Action::Deny, Some(source), Some(reason)),
+        };
+        Ok(Explanation { decision, source, rule, permission, reason })
+    }
+
+    fn check_options(&self) -> Result<(), Error> {
+        let errors = &self.setup.resolved.errors;
+        errors
+            .iter()
+            .find(|error| error.code == toprope_protocol::ErrorCode::InvalidOptions)
+            .cloned()
+            .map_or(Ok(()), Err)
+    }
+}
+
+pub(crate) fn limits_text(report: &LimitsReport, arguments: &str) -> Result<String, Error> {
+    match arguments.trim() {
+        "" => Ok(report.to_string()),
+        "help" => Ok(toprope_config::limits_help()),
+        other => Err(invalid(format!("/limits does not take `{other}`."), "Write /limits, or /limits help.")),
+    }
+}

@@ -1,0 +1,70 @@
+//! What `toprope models` lists.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use toprope_model::{catalogue, list_local, presets};
+
+use super::Inspection;
+use crate::resolve::models::price;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelInfo {
+    /// `provider/model`
+    pub id: String,
+    pub context: Option<u64>,
+    /// US dollars for a million tokens. Null where the price is not known.
+    pub input_price: Option<f64>,
+    pub output_price: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ProviderInfo {
+    pub id: String,
+    /// What is missing before it can be used.
+    pub needs: Option<String>,
+    pub models: Vec<ModelInfo>,
+}
+
+impl Inspection {
+    /// Every provider that is configured or has a preset, or `only` one. With `look_for_local`, local servers are asked what they have.
+    pub async fn providers(&self, only: Option<&str>, look_for_local: bool) -> Vec<ProviderInfo> {
+        let configured = self.config().config.provider.keys().map(String::as_str);
+        let ids =
+            configured.filter(|id| presets::find(id).is_none()).chain(presets::ALL.iter().map(|preset| preset.id));
+        join_all(ids.filter(|&id| only.is_none_or(|only| only == id)).map(|id| self.provider(id, look_for_local))).await
+    }
+
+    async fn provider(&self, id: &str, look_for_local: bool) -> ProviderInfo {
+        let resolved = &self.setup.resolved;
+        let configured = resolved.config().provider.get(id);
+        let mut needs = resolved.models().choose(&format!("{id}/any")).err().map(|error| error.hint);
+        let mut names: BTreeSet<String> =
+            configured.iter().flat_map(|provider| provider.models.keys().cloned()).collect();
+        names.extend(catalogue::models(id).map(|(name, _)| name.to_owned()));
+        if let Some(preset) = presets::find(id).filter(|preset| preset.local) {
+            let url = configured.and_then(|provider| provider.options.base_url.as_deref()).unwrap_or(preset.base_url);
+            if look_for_local {
+                match list_local(url, &resolved.host.http).await {
+                    Ok(served) => names.extend(served),
+                    Err(_) => needs = Some(format!("Start its server at {url}.")),
+                }
+            } else {
+                needs = Some(format!("Its server at {url} was not looked for."));
+            }
+        }
+        let describe = |name: String| {
+            let (facts, described) =
+                (catalogue::lookup(id, &name), configured.and_then(|provider| provider.models.get(&name)));
+            let context =
+                described.and_then(|model| model.limit.context).map(u64::from).or(facts.as_ref().map(|f| f.context));
+            let rates =
+                price(described.map(|model| &model.cost), facts.and_then(|facts| facts.price)).map(|price| price.base);
+            let (input_price, output_price) = (rates.map(|rates| rates.input), rates.map(|rates| rates.output));
+            ModelInfo { id: format!("{id}/{name}"), context, input_price, output_price }
+        };
+        ProviderInfo { id: id.into(), needs, models: names.into_iter().map(describe).collect() }
+    }
+}

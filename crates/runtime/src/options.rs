@@ -1,0 +1,137 @@
+//! What a host asks of a session.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use toprope_config::Override;
+use toprope_protocol::{Effort, Error, ErrorCode, Image, Notice, NoticeCode, SandboxMode, Severity};
+
+/// How to open a session. Start from the default, and set what you need. These win over every config file.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where to work; by default, the current directory. A resumed session stays where it began.
+    pub directory: Option<PathBuf>,
+    /// `provider/model`
+    pub model: Option<String>,
+    pub agent: Option<String>,
+    pub effort: Option<Effort>,
+    pub autonomous: Option<bool>,
+    pub sandbox: Option<SandboxMode>,
+    /// A run's time limit.
+    pub timeout_seconds: Option<u64>,
+    /// The built-in tools wanted. It is an error if one is unknown, or switched off by the bundle.
+    pub tools: Option<Vec<String>>,
+    /// An operator's bundle: a path or URL.
+    pub bundle: Option<String>,
+    /// Any other config, in the form of `toprope.json`.
+    pub config: Option<Value>,
+    pub append_system_prompt: Option<String>,
+    /// A JSON Schema that the final answer must match.
+    pub output_schema: Option<Value>,
+    /// A notice that matches one of these stops the run at once.
+    pub fail_on_notice: Vec<NoticeFilter>,
+    /// The session to carry on: its id, a unique prefix of it, or `last` for this workspace's newest.
+    pub resume: Option<String>,
+    /// With `resume`, carry on in a copy and leave that session as it is.
+    pub fork: bool,
+    /// Work in a new git worktree, on a new branch.
+    pub worktree: bool,
+    /// Whether someone answers requests and questions. If not, each ends at once as it would with nobody watching,
+    /// and what commands left running ends with each run.
+    pub attended: bool,
+}
+
+impl Options {
+    /// The top config layer.
+    pub(crate) fn overrides(&self) -> Vec<Override> {
+        let layers = [
+            ("the host's config", self.config.clone()),
+            ("--model", self.model.as_ref().map(|model| json!({ "model": model }))),
+            ("--effort", self.effort.map(|effort| json!({ "effort": effort }))),
+            ("the host's autonomous option", self.autonomous.map(|on| json!({ "autonomous": on }))),
+            ("--sandbox", self.sandbox.map(|mode| json!({ "isolation": { "mode": mode } }))),
+            ("--timeout", self.timeout_seconds.map(|limit| json!({ "autonomy": { "budget": { "seconds": limit } } }))),
+            ("--tools", self.tools.as_ref().map(|names| json!({ "tools": { "builtin": names } }))),
+            ("--bundle", self.bundle.as_ref().map(|bundle| json!({ "bundle": bundle }))),
+        ];
+        layers.into_iter().filter_map(|(name, value)| Some(Override { name: name.into(), value: value? })).collect()
+    }
+
+    /// The working directory, with links resolved.
+    pub(crate) fn real_directory(&self) -> Result<PathBuf, Error> {
+        real_directory(self.directory.as_deref().unwrap_or(".".as_ref()))
+    }
+}
+
+pub(crate) fn real_directory(given: &std::path::Path) -> Result<PathBuf, Error> {
+    let fault = match given.canonicalize() {
+        Ok(real) if real.to_str().is_none() => "its name is not UTF-8".to_owned(),
+        Ok(real) if real.is_dir() => return Ok(real),
+        Ok(_) => "it is not a folder".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(invalid(format!("Cannot work in {}: {fault}.", given.display()), "Name a folder that exists."))
+}
+
+pub(crate) fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(ErrorCode::InvalidOptions, message, hint)
+}
+
+/// Picks notices by severity or by code. It parses from either's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoticeFilter {
+    /// This severity, or worse.
+    AtLeast(Severity),
+    Code(NoticeCode),
+}
+
+impl NoticeFilter {
+    pub(crate) fn matches(self, notice: &Notice) -> bool {
+        match self {
+            Self::AtLeast(severity) => notice.severity >= severity,
+            Self::Code(code) => notice.code == code,
+        }
+    }
+}
+
+impl std::str::FromStr for NoticeFilter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self::AtLeast).or_else(|_| text.parse().map(Self::Code)).map_err(|_| {
+            format!("`{text}` is neither info, warning or critical, nor a code that `toprope notices` lists")
+        })
+    }
+}
+
+/// What a person says to start a run. It is never read as a slash command.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prompt {
+    pub text: String,
+    /// Text files and pictures to show with it. A relative path starts at the session's directory.
+    pub files: Vec<PathBuf>,
+}
+
+impl<T: Into<String>> From<T> for Prompt {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), files: Vec::new() }
+    }
+}
+
+/// A prompt with its files read.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Said {
+    pub text: String,
+    pub images: Vec<Image>,
+}
+
+/// The modes to switch; those left unset stay as they are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Modes {
+    pub autonomous: Option<bool>,
+    pub sandbox: Option<SandboxMode>,
+}

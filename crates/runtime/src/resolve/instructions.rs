@@ -1,0 +1,68 @@
+//! The files whose words go into the system prompt.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use toprope_config::{Loaded, read_text};
+use toprope_protocol::{Notice, NoticeCode};
+
+/// All instruction files together. They are sent with every request.
+const MAX_CHARS: usize = 64 * 1024;
+const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
+const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Instruction {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// From the most general to the nearest. Past the cap, the nearest are the ones that are kept.
+pub(crate) fn read(loaded: &Loaded, user_dir: Option<&Path>, directory: &Path) -> (Vec<Instruction>, Vec<Notice>) {
+    let mut folders: Vec<&Path> = directory.ancestors().take_while(|dir| dir.starts_with(&loaded.workspace)).collect();
+    folders.reverse();
+    let of_user = user_dir.and_then(agents_file).map(|path| (path, false));
+    let named = loaded.config.instructions.iter().map(|path| (path.clone(), loaded.instructions_confined));
+    let of_project = folders.into_iter().filter_map(agents_file).map(|path| (path, !loaded.trusted));
+    let files: Vec<(PathBuf, bool)> = of_user.into_iter().chain(named).chain(of_project).collect();
+
+    let (mut kept, mut notices, mut room) = (Vec::<Instruction>::new(), Vec::new(), MAX_CHARS);
+    for (path, confined) in files.into_iter().rev() {
+        let mut report = |what: String, hint: &str| {
+            let message = format!("The instructions in {} {what}.", path.display());
+            notices.push(Notice::new(NoticeCode::InstructionsTruncated, message, hint).about(path.to_string_lossy()));
+        };
+        match text_of(&path, confined.then_some(&loaded.workspace)) {
+            Err(cause) => report(format!("were left out: {cause}"), "Mend the file, or stop naming it."),
+            Ok(whole) if kept.iter().any(|other| other.text == whole) => {}
+            Ok(whole) => {
+                let text: String = whole.chars().take(room).collect();
+                if text.len() < whole.len() {
+                    let what = format!("were cut to {room} characters, since all files together may have {MAX_CHARS}");
+                    report(what, "Shorten them, or move what is seldom needed into a skill.");
+                }
+                room -= text.chars().count();
+                kept.extend((!text.is_empty()).then_some(Instruction { path, text }));
+            }
+        }
+    }
+    kept.reverse();
+    (kept, notices)
+}
+
+/// A folder's `AGENTS.md`, else its `CLAUDE.md`, as named here or in lower case.
+fn agents_file(folder: &Path) -> Option<PathBuf> {
+    let spellings = NAMES.iter().flat_map(|name| {
+        let (first, rest) = name.split_at(1);
+        [(*name).to_owned(), name.to_lowercase(), format!("{first}{}", rest.to_lowercase()), name.to_uppercase()]
+    });
+    spellings.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok())
+}
+
+fn text_of(path: &Path, within: Option<&PathBuf>) -> io::Result<String> {
+    let real = path.canonicalize()?;
+    if within.is_some_and(|workspace| !real.starts_with(workspace)) {
+        return Err(io::Error::other("it leads outside a project that is not trusted"));
+    }
+    Ok(read_text(&real, MAX_FILE_BYTES)?.replace("\r\n", "\n").trim().to_owned())
+}

@@ -1,0 +1,280 @@
+//! The first step of assembly: what files, variables and options say. It starts nothing and writes nothing, and
+//! `doctor` calls it just as a session does.
+
+pub(crate) mod agents;
+mod bundle;
+pub(crate) mod bundle_source;
+pub(crate) mod capabilities;
+mod instructions;
+pub(crate) mod models;
+mod spot;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use toprope_config::{Adjudicator, AdjudicatorSettings, Config, Loaded, Source};
+use toprope_extensions::{Places, commands, skills};
+use toprope_protocol::{Error, ErrorCode, Notice, NoticeCode, Rule, SandboxMode};
+use toprope_sandbox::Confinement;
+
+use crate::disk::name_for;
+use crate::options::invalid;
+use crate::{Host, Options};
+use agents::{Agent, DEFAULT_AGENT};
+pub(crate) use bundle::Bundle;
+use instructions::Instruction;
+use models::{Chosen, Models, Scripts};
+pub(crate) use spot::Spot;
+
+/// The adjudicator, as far as it can be had. Anything but `Absent` makes requests go to it or to a person.
+#[derive(Debug, Clone)]
+pub(crate) enum Bench {
+    Absent,
+    Vacant,
+    Seated(Box<(AdjudicatorSettings, Chosen)>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    pub host: Host,
+    pub directory: PathBuf,
+    /// Where changes are made. In a worktree, that is not where `loaded` comes from.
+    pub workspace: PathBuf,
+    /// The directory that `loaded` is the config of.
+    pub started_in: PathBuf,
+    pub loaded: Loaded,
+    pub bundle: Bundle,
+    pub agents: Vec<Agent>,
+    /// The agent that leads a run unless its prompt is routed.
+    pub lead: String,
+    /// The built-in tools that were asked for by name.
+    pub wanted: Option<BTreeSet<&'static str>>,
+    pub instructions: Vec<Instruction>,
+    pub skills: skills::Skills,
+    pub grants: Vec<Rule>,
+    pub fallbacks: Vec<Chosen>,
+    pub bench: Bench,
+    pub answer_schema: Option<Arc<jsonschema::Validator>>,
+    /// What keeps a session from starting.
+    pub errors: Vec<Error>,
+    /// All but those of `loaded`, which change when it is reloaded.
+    notices: Vec<Notice>,
+    scripts: Scripts,
+}
+
+/// What [`Resolved::new`] is made from. Only the bundle may have needed the network.
+pub(crate) struct Inputs<'a> {
+    pub host: &'a Host,
+    pub options: &'a Options,
+    pub spot: &'a Spot,
+    pub loaded: Loaded,
+    pub bundle: Bundle,
+    pub scripts: Scripts,
+}
+
+impl Resolved {
+    pub fn new(Inputs { host, options, spot, loaded, bundle, scripts }: Inputs<'_>) -> Self {
+        let started_in = spot.started_in();
+        let (instructions, mut notices) = instructions::read(&loaded, host.env.config_dir().as_deref(), &started_in);
+        let places = Places::new(&loaded, &host.env, &started_in);
+        let skills = skills::discover(&places);
+        notices.extend(commands::discover(&places).notices);
+        notices.extend(skills.notices.iter().chain(&bundle.notices).cloned());
+        let mut resolved = Self {
+            host: host.clone(),
+            directory: spot.directory.clone(),
+            workspace: spot.workspace(&loaded),
+            started_in,
+            agents: agents::agents(&loaded.config),
+            lead: DEFAULT_AGENT.into(),
+            wanted: None,
+            instructions,
+            skills,
+            grants: Vec::new(),
+            fallbacks: Vec::new(),
+            bench: Bench::Absent,
+            answer_schema: None,
+            errors: loaded.invalid_options.iter().map(|error| invalid(&error.message, &error.hint)).collect(),
+            notices,
+            scripts,
+            loaded,
+            bundle,
+        };
+        let steps = [Self::find_lead, Self::check_tools, Self::find_models, Self::seat_adjudicator, Self::read_schema];
+        for step in steps {
+            if let Err(error) = step(&mut resolved, options) {
+                resolved.errors.push(error);
+            }
+        }
+        resolved.load_grants();
+        resolved
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.loaded.config
+    }
+
+    pub fn notices(&self) -> Vec<Notice> {
+        let isolation = &self.config().isolation;
+        let unconfined = (isolation.mode == SandboxMode::FullAccess && !isolation.network).then(|| {
+            let message = "`isolation.network` is off, but with `full-access` commands can still use the network; \
+                           only the web tools are withheld.";
+            Notice::new(NoticeCode::SandboxDegraded, message, "Use `--sandbox workspace-write` to keep them from it.")
+        });
+        self.loaded.notices.iter().chain(&self.notices).cloned().chain(unconfined).collect()
+    }
+
+    pub fn models(&self) -> Models<'_> {
+        Models { host: &self.host, loaded: &self.loaded, directory: &self.started_in, scripts: &self.scripts }
+    }
+
+    /// The model of an agent that leads a run: the host's choice, the operator's, the agent's, or the general one.
+    pub fn model_for(&self, agent: &Agent) -> Result<Chosen, Error> {
+        let general = self.config().model.as_ref();
+        let forced = general.filter(|_| matches!(self.loaded.source_of(&["model"]), Source::Override(_)));
+        match forced.or(self.bundle.model.as_ref()).or(agent.model.as_ref()).or(general) {
+            Some(id) => self.models().choose(id),
+            None => self.models().choose(&self.models().default_id()?),
+        }
+    }
+
+    /// The model that is set to write summaries, if one is.
+    pub fn summary_model(&self) -> Option<&str> {
+        let own = self.config().agent.get(agents::COMPACTION).and_then(|agent| agent.model.as_deref());
+        own.or(self.config().small_model.as_deref())
+    }
+
+    /// The kernel's sandbox that the mode calls for. `read-only` needs none, since it runs no command.
+    pub fn confinement(&self) -> Result<Option<Confinement>, Error> {
+        let (isolation, workspace) = (&self.config().isolation, &self.workspace);
+        if isolation.mode != SandboxMode::WorkspaceWrite {
+            return Ok(None);
+        }
+        let data_dir = self.host.data_dir()?;
+        let cache = self.host.cache_dir()?.join(name_for(workspace.as_os_str().as_encoded_bytes()));
+        let mut confinement = Confinement::new(workspace, cache);
+        (confinement.backend, confinement.network) = (isolation.backend, isolation.network);
+        confinement.writable.clone_from(&isolation.writable);
+        let own = self.host.env.config_dir().into_iter().chain([data_dir]);
+        confinement.protected = isolation.protected.iter().cloned().chain(own).collect();
+        Ok(Some(confinement))
+    }
+
+    pub fn warn_of_unfiltered(&mut self, filters: &[String]) {
+        if !filters.is_empty() {
+            let message = format!(
+                "The worktree was checked out without the git filters {}, so files that use them, such as LFS files, are as git stores them.",
+                filters.join(", ")
+            );
+            let notice = Notice::new(
+                NoticeCode::ChangeTrackingDegraded,
+                message,
+                "Run without --worktree if the task needs them.",
+            );
+            self.notices.push(notice.about("worktree"));
+        }
+    }
+
+    pub fn load_grants(&mut self) {
+        match toprope_config::grants::load(&self.host.env, &self.loaded.workspace) {
+            Ok(grants) => self.grants = grants,
+            Err(error) => self.ignore("saved grants", &error.message, &error.hint),
+        }
+    }
+
+    fn find_lead(&mut self, options: &Options) -> Result<(), Error> {
+        let name = options.agent.as_deref().unwrap_or(DEFAULT_AGENT);
+        self.lead = agents::find(&self.agents, name, Agent::can_lead)?.name.clone();
+        Ok(())
+    }
+
+    /// Naming a tool is a claim that must hold.
+    fn check_tools(&mut self, _: &Options) -> Result<(), Error> {
+        let Some(names) = self.loaded.config.tools.builtin.clone() else { return Ok(()) };
+        let (wanted, bits) = (self.wanted.insert(BTreeSet::new()), &self.bundle.capabilities);
+        for name in names {
+            let tools = capabilities::tools_named(&name).ok_or_else(|| {
+                let known = Vec::from_iter(capabilities::tool_names()).join(", ");
+                invalid(format!("There is no built-in tool `{name}`."), format!("The tools are: {known}."))
+            })?;
+            let own_bit = capabilities::Capabilities::bit_named(&name).filter(|bit| !bits.has(bit));
+            if let Some(bit) = own_bit.or_else(|| tools.iter().find_map(|tool| bits.missing_for(tool))) {
+                return Err(Error::new(
+                    ErrorCode::CapabilityDisabled,
+                    format!("`{name}` was asked for, but the bundle leaves `capabilities.tools.{bit}` off."),
+                    "Leave it out of the list, or ask the bundle's operator to switch it on.",
+                ));
+            }
+            wanted.extend(tools);
+        }
+        Ok(())
+    }
+
+    fn find_models(&mut self, _: &Options) -> Result<(), Error> {
+        for id in self.config().fallback_models.clone() {
+            match self.models().choose(&id) {
+                Ok(chosen) => self.fallbacks.push(chosen),
+                Err(error) => self.ignore(&format!("fallback model {id}"), &error.message, &error.hint),
+            }
+        }
+        if let Some((id, Err(error))) = self.summary_model().map(|id| (id.to_owned(), self.models().choose(id))) {
+            self.ignore(&format!("summary model {id}"), &error.message, &error.hint);
+        }
+        match self.agents.iter().find(|agent| agent.name == self.lead) {
+            Some(lead) => self.model_for(lead).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn seat_adjudicator(&mut self, options: &Options) -> Result<(), Error> {
+        let Some(appointed) = self.bundle.adjudicator.clone().or(self.config().adjudicator.clone()) else {
+            return Ok(());
+        };
+        let by_host = |pointer| options.config.as_ref().is_some_and(|config| config.pointer(pointer).is_some());
+        if by_host("/adjudicator") && by_host("/permission/mode") {
+            return Err(invalid("`permission.mode` skips the adjudicator, and both were passed.", "Pass one of them."));
+        }
+        self.bench = Bench::Vacant;
+        let (code, cause, hint) = match appointed {
+            _ if self.config().permission.mode.is_some() => {
+                (NoticeCode::AdjudicatorSkippedByMode, "`permission.mode` is set".into(), "Remove one of them.".into())
+            }
+            Adjudicator::Malformed(fault) => {
+                (NoticeCode::AdjudicatorUnavailable, fault, "Correct `adjudicator`.".into())
+            }
+            Adjudicator::Valid(settings) => match self.models().choose(&settings.model) {
+                Err(error) => (NoticeCode::AdjudicatorModelUnavailable, error.message, error.hint),
+                Ok(chosen) => {
+                    self.bench = Bench::Seated(Box::new((settings, chosen)));
+                    return Ok(());
+                }
+            },
+        };
+        self.notices.push(adjudicator_notice(code, &cause, &hint));
+        Ok(())
+    }
+
+    fn read_schema(&mut self, options: &Options) -> Result<(), Error> {
+        let Some(schema) = &options.output_schema else { return Ok(()) };
+        let validator = jsonschema::validator_for(schema).map_err(|fault| {
+            invalid(format!("The output schema is not valid: {fault}."), "Give a JSON Schema that refers to no other.")
+        })?;
+        self.answer_schema = Some(Arc::new(validator));
+        Ok(())
+    }
+
+    fn ignore(&mut self, what: &str, cause: &str, hint: &str) {
+        let message = format!("The {what} cannot be used. {cause}");
+        self.notices.push(Notice::new(NoticeCode::ConfigKeyIgnored, message, hint).about(what));
+    }
+}
+
+pub(crate) fn adjudicator_notice(code: NoticeCode, cause: &str, hint: &str) -> Notice {
+    let cause = cause.trim_end_matches('.');
+    Notice::new(
+        code,
+        format!("The adjudicator gives no rulings ({cause}), so what it would judge needs a person."),
+        hint,
+    )
+}

@@ -1,0 +1,83 @@
+//! Where a session works, and where its config comes from.
+
+use std::path::{Path, PathBuf};
+
+use toprope_config::{Loaded, PresetKeys, Sources};
+use toprope_journal::SessionRow;
+use toprope_model::presets;
+use toprope_protocol::Error;
+
+use crate::options::real_directory;
+use crate::{Host, Options};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Spot {
+    pub directory: PathBuf,
+    pub worktree: Option<Detour>,
+}
+
+/// A worktree that was made for a session. It holds only what is committed, so config, trust and grants stay those
+/// of the checkout that the session was started from: no rule is lost by the move.
+#[derive(Debug, Clone)]
+pub(crate) struct Detour {
+    root: PathBuf,
+    origin: PathBuf,
+}
+
+impl Spot {
+    pub fn here(options: &Options) -> Result<Self, Error> {
+        Ok(Self { directory: options.real_directory()?, worktree: None })
+    }
+
+    pub fn of(row: &SessionRow) -> Result<Self, Error> {
+        let detour = || Detour { root: row.workspace.clone().into(), origin: row.origin.clone().into() };
+        Ok(Self {
+            directory: real_directory(row.directory.as_ref())?,
+            worktree: (row.origin != row.workspace).then(detour),
+        })
+    }
+
+    /// The same place in a worktree of `origin`.
+    pub fn moved(&self, origin: &Path, root: &Path) -> Result<Self, Error> {
+        let root = real_directory(root)?;
+        let directory = real_directory(&root.join(self.directory.strip_prefix(origin).unwrap_or(Path::new(""))))?;
+        Ok(Self { directory, worktree: Some(Detour { root, origin: origin.into() }) })
+    }
+
+    pub fn started_in(&self) -> PathBuf {
+        let back = |detour: &Detour| {
+            let below = self.directory.strip_prefix(&detour.root).ok()?;
+            Some(detour.origin.components().chain(below.components()).collect())
+        };
+        self.worktree.as_ref().and_then(back).unwrap_or_else(|| self.directory.clone())
+    }
+
+    pub fn workspace(&self, loaded: &Loaded) -> PathBuf {
+        self.worktree.as_ref().map_or(&loaded.workspace, |detour| &detour.root).clone()
+    }
+
+    pub fn sources(&self, host: &Host, options: &Options) -> Sources {
+        let keys = |preset: &presets::Preset| PresetKeys {
+            id: preset.id.into(),
+            key_vars: preset.key_vars.iter().map(|&name| name.into()).collect(),
+        };
+        Sources {
+            env: host.env.clone(),
+            directory: self.started_in(),
+            overrides: options.overrides(),
+            presets: presets::ALL.iter().map(keys).collect(),
+            ..Sources::default()
+        }
+    }
+
+    pub fn load(&self, host: &Host, options: &Options) -> Loaded {
+        let mut loaded = toprope_config::load(&self.sources(host, options));
+        if let Some(Detour { root, origin }) = &self.worktree {
+            let protected = &mut loaded.config.isolation.protected;
+            let twins: Vec<PathBuf> =
+                protected.iter().filter_map(|path| Some(root.join(path.strip_prefix(origin).ok()?))).collect();
+            protected.extend(twins);
+        }
+        loaded
+    }
+}

@@ -1,0 +1,72 @@
+//! The calls of one turn: which may start, and which run side by side.
+
+use futures_util::future::join_all;
+use toprope_model::ToolCall;
+use toprope_policy::budget::{Admission, Stop};
+use toprope_protocol::event::ToolResult;
+use toprope_protocol::{EventKind, event};
+use toprope_tools::Effect;
+
+use super::Halted;
+use super::worker::Worker;
+use crate::role::Role;
+use crate::state::not_run;
+
+/// Neighbouring calls in one of these lanes run at the same time.
+#[derive(PartialEq)]
+enum Lane {
+    Looking,
+    Subagents,
+}
+
+fn lane(role: &Role, call: &ToolCall) -> Option<Lane> {
+    match role.tool(&call.name)?.ok()?.effect() {
+        Effect::Reads | Effect::Network => Some(Lane::Looking),
+        Effect::StartsAgents => Some(Lane::Subagents),
+        Effect::Session | Effect::EditsFiles | Effect::RunsCommands => None,
+    }
+}
+
+impl Worker<'_> {
+    /// Runs the calls of the newest reply, as the journal has them.
+    pub async fn run_calls(&self) -> Result<(), Halted> {
+        let calls: Vec<ToolCall> = self.view(|thread| thread.history.open_calls().cloned().collect());
+        let role = self.last_role();
+        for batch in calls.chunk_by(|a, b| lane(&role, a).is_some_and(|first| Some(first) == lane(&role, b))) {
+            self.run_batch(batch).await?;
+        }
+        self.run.check()
+    }
+
+    /// Runs calls side by side, and gives the results of those that were admitted.
+    pub async fn run_batch(&self, batch: &[ToolCall]) -> Result<Vec<ToolResult>, Halted> {
+        self.run.check()?;
+        let mut admitted = Vec::new();
+        let stop = batch
+            .iter()
+            .try_for_each(|call| self.admit(call).map(|runs| admitted.extend(runs.then(|| self.carry_out(call)))));
+        // The calls that were within the limit run before it stops the run.
+        let results = join_all(admitted).await;
+        stop.map_err(|stop| self.run.halt(stop))?;
+        Ok(results)
+    }
+
+    /// Counts a call against the budgets and stores it. One that is not admitted has its result already.
+    fn admit(&self, call: &ToolCall) -> Result<bool, Stop> {
+        let now_ms = self.run.now_ms();
+        match self.with_budget(|budget, tally, progress| budget.admit(tally, progress, &call.name, now_ms))? {
+            Admission::Run => {}
+            Admission::Continue(reminder) => self.remind(reminder),
+            Admission::Refuse(why) => {
+                self.run.recorder().record_all(self.task(), not_run(call, why));
+                return Ok(false);
+            }
+        }
+        self.record(EventKind::ToolCall(event::ToolCall::new(
+            call.id.clone(),
+            call.name.clone(),
+            call.arguments.clone(),
+        )));
+        Ok(true)
+    }
+}

@@ -1,0 +1,147 @@
+//! A run from its first event to its first turn.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+
+use futures_util::FutureExt;
+use toprope_policy::routing;
+use toprope_protocol::event::{AgentRouted, PROTOCOL, SessionStart, Text};
+use toprope_protocol::{Error, ErrorCode, EventKind, Notice, NoticeCode};
+
+use super::worker::Worker;
+use super::{Control, Halted, Run, Work};
+use crate::Options;
+use crate::connect::Setup;
+use crate::last_tools::{remember_tools, vanished_tools};
+use crate::options::Said;
+use crate::resolve::agents::{self, Agent};
+use crate::role::{GoalPhase, Role, Stance};
+use crate::session::Core;
+use crate::state::{Fact, Item};
+use crate::sync::lock;
+
+/// Works a run to its `session.end`, whatever happens.
+pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
+    let options = core.options();
+    // If the config has broken since the last run, this one starts as that did, and ends at once with the error.
+    let assembled = core.reassembled().await.and_then(|setup| lead_for(setup, &options, &work));
+    let lead = assembled.map(Arc::new).unwrap_or_else(|error| {
+        control.halt(error);
+        core.idle_lead()
+    });
+    let mut opening_notices = lead.notices();
+    opening_notices.extend(vanished_tools(&lead, &options));
+    let run = Arc::new(Run {
+        began_ms: core.host.clock.now_ms(),
+        core,
+        control: control.clone(),
+        options,
+        lead: Mutex::new(lead.clone()),
+        opening_notices,
+        notices: Mutex::default(),
+        tracker: Default::default(),
+        background: lead.setup.links.shell.has_leftovers().into(),
+        consultations: Mutex::default(),
+    });
+    run.start(&lead, &work);
+    *lock(&control.run) = Some(run.clone());
+    let goal_limit = match &work {
+        Work::Goal(goal, _) => Run::goal_time_limit(goal, 0),
+        Work::ResumeGoal(goal) => {
+            Run::goal_time_limit(goal, run.recorder().view(|state| state.goal.as_ref().map_or(0, |goal| goal.ms_used)))
+        }
+        Work::Prompt(_) | Work::Compact => None,
+    };
+    let answer = tokio::select! {
+        biased;
+        answer = AssertUnwindSafe(run.work(work)).catch_unwind() => answer,
+        never = run.watch_the_clock(goal_limit) => match never {},
+    };
+    let answer = answer.unwrap_or_else(|_| {
+        let hint = "The session can be resumed. Please report this, with what was printed on stderr.";
+        Err(run.halt(Error::new(ErrorCode::InternalError, "Toprope met a fault of its own.", hint)))
+    });
+    run.end(answer).await;
+}
+
+/// The role that leads this work: the session's agent, or the specialist that the prompt calls for.
+fn lead_for(setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, Error> {
+    let (resolved, mut stance) = (&setup.resolved, setup.lead()?);
+    let mut model = resolved.model_for(&stance.agent)?;
+    if let Work::Prompt(said) | Work::Goal(_, said) = work
+        && options.agent.is_none()
+        && !resolved.config().routing.disable
+        && let Some(specialist) = routing::route(&said.text)
+        && let Ok(specialist) = agents::find(&resolved.agents, specialist, Agent::can_lead)
+    {
+        if specialist.model.is_some() {
+            model = resolved.model_for(specialist)?;
+        }
+        // Nobody chose this agent, so the wording of a prompt must not shed the usual one's denials.
+        stance = Stance { depth: 0, ..stance.beneath(specialist) };
+    }
+    stance.goal = match work {
+        Work::Goal(goal, _) | Work::ResumeGoal(goal) if goal.contract.is_some() => Some(GoalPhase::Working),
+        Work::Goal(..) | Work::ResumeGoal(_) => Some(GoalPhase::Planning),
+        Work::Prompt(_) | Work::Compact => None,
+    };
+    Ok(Role::new(setup, stance, model))
+}
+
+impl Run {
+    fn start(&self, lead: &Role, work: &Work) {
+        let (resolved, recorder) = (&lead.setup.resolved, self.recorder());
+        let start = SessionStart::new(
+            PROTOCOL,
+            resolved.directory.to_string_lossy().into_owned(),
+            lead.model.id.clone(),
+            lead.stance.agent.name.clone(),
+            lead.autonomous(),
+            lead.setup.sandbox(),
+            lead.tool_names(),
+            recorder.view(|state| state.worktree_branch.clone()),
+        );
+        recorder.record(None, EventKind::SessionStart(start));
+        self.open_notices(lead);
+        let title = match work {
+            Work::Prompt(said) | Work::Goal(_, said) => &said.text,
+            Work::ResumeGoal(_) | Work::Compact => "",
+        };
+        recorder.touch(title, None);
+        if lead.stance.agent.name != resolved.lead {
+            recorder.record(None, EventKind::AgentRouted(AgentRouted::new(lead.stance.agent.name.clone())));
+        }
+    }
+
+    async fn work(&self, work: Work) -> Result<String, Halted> {
+        self.check()?;
+        let lead = self.last_lead();
+        if let Err(cause) = remember_tools(&lead, &self.options) {
+            let message = format!("This run's tools cannot be noted ({cause}), so their loss would not be seen.");
+            self.raise(
+                Notice::new(NoticeCode::ToolsChanged, message, "Make Toprope's data folder writable.").about("record"),
+            );
+        }
+        self.start_tracking(&lead);
+        self.session_start_hooks().await?;
+        let worker = Worker::main(self);
+        match work {
+            Work::Prompt(said) => self.take_prompt(said).await?,
+            Work::Goal(goal, said) => {
+                self.take_prompt(said).await?;
+                self.set_goal(goal);
+            }
+            Work::ResumeGoal(goal) => self.take_up_goal(goal),
+            Work::Compact => return worker.compact_now().await,
+        }
+        worker.work().await
+    }
+
+    pub(super) async fn take_prompt(&self, Said { text, images }: Said) -> Result<(), Halted> {
+        let context = self.prompt_hooks(&text).await?;
+        let images = (!images.is_empty()).then(|| Item::from(Fact::Images(images)));
+        self.recorder().record_all(None, images.into_iter().chain([EventKind::Prompt(Text::new(text)).into()]));
+        self.pass_on_hook_words(None, context);
+        Ok(())
+    }
+}

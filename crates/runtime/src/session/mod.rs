@@ -1,0 +1,224 @@
+//! A session: one conversation in one directory, and the runs that are worked in it.
+
+mod attach;
+mod commands;
+mod modes;
+mod open;
+mod repeat;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use toprope_journal::{Claim, SessionRow};
+use toprope_protocol::event::{PermissionAsked, SessionEnd};
+use toprope_protocol::{Error, ErrorCode, EventKind, Goal, GoalStatus, PermissionReply};
+use toprope_workspace::Site;
+
+use crate::archive::{Rollback, RolledBack, Stored};
+use crate::inspect::Health;
+use crate::options::{Prompt, invalid};
+use crate::queue::{Answers, NotPending, Queue};
+use crate::resolve::Spot;
+use crate::resolve::models::Scripts;
+use crate::role::Role;
+use crate::run::{self, Breaker, Control, Work};
+use crate::state::{Events, Feed, Recorder};
+use crate::sync::lock;
+use crate::{Host, Options};
+pub use commands::{CommandInfo, GoalBudget, Response};
+pub(crate) use open::{claim, recover};
+
+/// What a session and its runs share.
+pub(crate) struct Core {
+    pub host: Host,
+    pub row: SessionRow,
+    pub site: Site,
+    spot: Spot,
+    pub recorder: Recorder,
+    pub queue: Queue,
+    pub breaker: Mutex<Breaker>,
+    /// Mode switches change these.
+    options: Mutex<Options>,
+    /// The current setup, as the role that leads when no prompt is routed.
+    lead: Mutex<Arc<Role>>,
+    /// Held while a new setup is being made.
+    assembling: tokio::sync::Mutex<()>,
+    scripts: Scripts,
+    /// Whether the setup is the one made on opening, and no run has used it.
+    fresh: AtomicBool,
+    ran: AtomicBool,
+    active: Mutex<Option<Arc<Control>>>,
+    repeating: Mutex<Option<repeat::Repeat>>,
+    claim: Mutex<Option<Claim>>,
+}
+
+/// An open session, which no other process can run meanwhile. Dropping it aborts its run and ends its processes.
+pub struct Session(Arc<Core>);
+
+impl Session {
+    pub fn id(&self) -> &str {
+        &self.0.row.id
+    }
+
+    pub fn directory(&self) -> &std::path::Path {
+        self.0.row.directory.as_ref()
+    }
+
+    /// Starts a run, and gives its events up to its `session.end`. The run goes on if they are dropped.
+    pub fn prompt(&self, prompt: Prompt, feed: Feed) -> Result<Events, Error> {
+        let said = attach::read(&prompt, &self.0.idle_lead())?;
+        self.0.start(Work::Prompt(said), feed)
+    }
+
+    /// Every event from now on, for as long as the session is open.
+    pub fn subscribe(&self, feed: Feed) -> Events {
+        self.0.recorder.subscribe(feed).1
+    }
+
+    /// Adds words before the run's next turn. False if there is no run to take them.
+    pub fn steer(&self, text: String) -> bool {
+        self.0.control().is_some_and(|control| control.steer(text))
+    }
+
+    /// Stops the run, and any `/loop`. The session stays resumable.
+    pub fn abort(&self) {
+        lock(&self.0.repeating).take();
+        if let Some(control) = self.0.control() {
+            control.abort();
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.0.control().is_some()
+    }
+
+    pub fn reply(&self, request: &str, reply: PermissionReply) -> Result<(), NotPending> {
+        self.0.queue.reply(request, reply)
+    }
+
+    pub fn answer(&self, request: &str, answers: Answers) -> Result<(), NotPending> {
+        self.0.queue.answer(request, answers)
+    }
+
+    /// The permission requests that wait, oldest first.
+    pub fn pending(&self) -> Vec<PermissionAsked> {
+        self.0.queue.permissions()
+    }
+
+    pub fn goal(&self) -> Option<Goal> {
+        self.0.goal()
+    }
+
+    /// The active notices and every tool, as they are now.
+    pub fn health(&self) -> Health {
+        match self.0.control().and_then(|control| lock(&control.run).clone()) {
+            Some(run) => Health::of(&run.last_lead(), self.0.recorder.view(|state| state.run.notices.clone())),
+            None => {
+                let lead = self.0.idle_lead();
+                let mut notices = lead.notices();
+                notices.extend(crate::last_tools::vanished_tools(&lead, &self.0.options()));
+                Health::of(&lead, notices)
+            }
+        }
+    }
+
+    pub fn limits(&self) -> toprope_config::LimitsReport {
+        let lead = self.0.idle_lead();
+        lead.setup.resolved.loaded.limits_report(&lead.stance.agent.name)
+    }
+
+    pub fn stored(&self) -> Stored {
+        Stored::of(&self.0.host, &self.0.row)
+    }
+
+    /// Undoes changes to files. No run may be going.
+    pub async fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
+        let (core, stored) = (self.0.clone(), self.stored());
+        crate::sync::blocking(move || {
+            // Held throughout, so that no run starts meanwhile.
+            match *lock(&core.active) {
+                Some(_) => Err(busy(&core.row.id)),
+                None => stored.rollback_with(&core.recorder, &core.site, how),
+            }
+        })
+        .await
+    }
+
+    /// Aborts any run and waits for its end, ends the session's processes, and lets others open it.
+    pub async fn close(&self) {
+        self.abort();
+        if let Some(control) = self.0.control() {
+            control.ended.cancelled().await;
+        }
+        let shell = self.0.idle_lead().setup.links.shell.clone();
+        crate::sync::blocking(move || shell.close()).await;
+        lock(&self.0.claim).take();
+        self.0.recorder.unsubscribe_all();
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}
+
+impl Core {
+    pub fn options(&self) -> Options {
+        lock(&self.options).clone()
+    }
+
+    pub fn idle_lead(&self) -> Arc<Role> {
+        lock(&self.lead).clone()
+    }
+
+    /// True once, for the first run since the session was opened.
+    pub fn is_first_run(&self) -> bool {
+        !self.ran.swap(true, Ordering::Relaxed)
+    }
+
+    fn control(&self) -> Option<Arc<Control>> {
+        lock(&self.active).clone()
+    }
+
+    fn goal(&self) -> Option<Goal> {
+        self.recorder.view(|state| state.goal.as_ref().map(|state| state.goal.clone()))
+    }
+
+    pub fn clear_goal(&self) {
+        if let Some(mut goal) = self.goal() {
+            (goal.status, goal.reason) = (GoalStatus::Cleared, None);
+            self.recorder.record(None, EventKind::GoalUpdated(goal));
+        }
+    }
+
+    fn start(self: &Arc<Self>, work: Work, feed: Feed) -> Result<Events, Error> {
+        let mut active = lock(&self.active);
+        if active.is_some() {
+            return Err(busy(&self.row.id));
+        }
+        if lock(&self.claim).is_none() {
+            return Err(invalid("The session is closed.", "Open it again by its id."));
+        }
+        let (reader, events) = self.recorder.subscribe(feed);
+        let control = active.insert(Arc::new(Control::new(reader))).clone();
+        tokio::spawn(run::drive(self.clone(), control, work));
+        Ok(events)
+    }
+
+    /// Records a run's end. Whoever sees that event finds the session idle.
+    pub fn finish(&self, control: &Control, end: SessionEnd) {
+        let mut active = lock(&self.active);
+        self.recorder.touch("", Some(end.reason.as_str()));
+        self.recorder.record(None, EventKind::SessionEnd(end));
+        self.recorder.unsubscribe(control.reader);
+        *active = None;
+        lock(&control.run).take();
+        control.ended.cancel();
+    }
+}
+
+fn busy(id: &str) -> Error {
+    let hint = "Wait for that run to end, stop it, or carry on in a copy with --fork.";
+    Error::new(ErrorCode::SessionBusy, format!("Session {id} is being run already."), hint)
+}

@@ -1,0 +1,137 @@
+//! Keeping a session's setup current: reloading config, following servers, and switching modes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde_json::Value;
+use toprope_protocol::event::SessionUpdated;
+use toprope_protocol::{Error, EventKind, Rule};
+
+use super::{Core, Session};
+use crate::connect::{Links, Setup};
+use crate::options::{Modes, invalid};
+use crate::resolve::Resolved;
+use crate::role::Role;
+use crate::sync::{blocking, lock};
+
+impl Session {
+    /// Switches modes at once, during a run too. It is not saved.
+    pub async fn switch(&self, modes: Modes) -> Result<(), Error> {
+        let core = &self.0;
+        let assembling = core.assembling.lock().await;
+        let (old, mut options) = (core.idle_lead(), core.options());
+        (options.autonomous, options.sandbox) =
+            (modes.autonomous.or(options.autonomous), modes.sandbox.or(options.sandbox));
+        // Only what the person switched may get looser: whatever else has changed in the files waits for the next run.
+        let newer = core.spot.load(&core.host, &options);
+        let mut resolved = old.setup.resolved.clone();
+        resolved.loaded = resolved.loaded.tightened_by(&newer);
+        let (config, wanted) = (&mut resolved.loaded.config, &newer.config);
+        if modes.autonomous.is_some_and(|on| on != wanted.autonomous)
+            || modes.sandbox.is_some_and(|mode| mode != wanted.isolation.mode)
+        {
+            let message = "The session stays read-only with autonomous off, since its config cannot be read.";
+            return Err(invalid(message, "Mend what notice `config_unparsed` names."));
+        }
+        config.autonomous = modes.autonomous.unwrap_or(config.autonomous);
+        if modes.sandbox.is_some() {
+            (config.isolation.mode, config.isolation.network) = (wanted.isolation.mode, wanted.isolation.network);
+        }
+        let new = core.install(resolved, old.setup.links.clone()).await?;
+        *lock(&core.options) = options;
+        drop(assembling);
+        match core.control().and_then(|control| lock(&control.run).clone()) {
+            // If this halts the run, the run's own events say why.
+            Some(run) => drop(run.lead().await),
+            None => core.announce_idle(&old, &core.idle_lead()),
+        }
+        if (old.autonomous(), old.setup.sandbox()) != (new.resolved.config().autonomous, new.sandbox()) {
+            core.queue.modes_switched();
+        }
+        Ok(())
+    }
+
+    /// Saves a value in the project's config, such as `["isolation", "mode"]`, and gives the file.
+    pub async fn save(&self, key: &'static [&'static str], value: Value) -> Result<PathBuf, Error> {
+        let core = self.0.clone();
+        let saved = blocking(move || {
+            let sources = core.spot.sources(&core.host, &core.options());
+            let save = || toprope_config::save(&sources, key, value);
+            let loaded = &core.idle_lead().setup.resolved.loaded;
+            let nearest = loaded.files.last().filter(|file| file.starts_with(&loaded.workspace));
+            match core.control().and_then(|control| lock(&control.run).clone()) {
+                Some(run) => run.exempt(nearest.unwrap_or(&loaded.workspace.join("toprope.json")), save),
+                None => save(),
+            }
+        });
+        saved.await.map_err(|error| invalid(error.message, error.hint))
+    }
+}
+
+impl Core {
+    /// The setup for a run that starts: everything is read again, and may get looser.
+    pub async fn reassembled(&self) -> Result<Arc<Setup>, Error> {
+        let _assembling = self.assembling.lock().await;
+        let old = self.idle_lead().setup.clone();
+        if self.fresh.swap(false, Ordering::Relaxed) && !old.resolved.loaded.is_stale() {
+            return Ok(old);
+        }
+        let resolved = self.host.resolve(&self.options(), &self.spot, &self.scripts).await?;
+        let links = match Links::suit(&old.resolved, &resolved) {
+            true => old.links.clone(),
+            false => Arc::new(Links::connect(&resolved, &self.row.id).await?),
+        };
+        self.recorder.set_secrets(resolved.loaded.secrets());
+        self.install(resolved, links).await
+    }
+
+    /// The setup for the next step of a run, in which a reload only tightens.
+    pub async fn refreshed(&self) -> Result<Arc<Setup>, Error> {
+        let _assembling = self.assembling.lock().await;
+        let old = self.idle_lead().setup.clone();
+        let stale = old.resolved.loaded.is_stale();
+        if !stale && !old.servers_changed() {
+            return Ok(old);
+        }
+        let mut resolved = old.resolved.clone();
+        if stale {
+            resolved.loaded = resolved.loaded.tightened_by(&self.spot.load(&self.host, &self.options()));
+        }
+        self.install(resolved, old.links.clone()).await
+    }
+
+    /// Saves the rules of an `always` reply, and puts them in force.
+    pub async fn grant(&self, rules: Vec<Rule>) -> Result<(), Error> {
+        let _assembling = self.assembling.lock().await;
+        let old = self.idle_lead().setup.clone();
+        let (env, workspace) = (self.host.env.clone(), old.resolved.loaded.workspace.clone());
+        let saved = blocking(move || toprope_config::grants::add(&env, &workspace, &rules)).await;
+        saved.map_err(|error| invalid(error.message, error.hint))?;
+        let mut resolved = old.resolved.clone();
+        resolved.load_grants();
+        self.install(resolved, old.links.clone()).await.map(drop)
+    }
+
+    async fn install(&self, resolved: Resolved, links: Arc<Links>) -> Result<Arc<Setup>, Error> {
+        let old = self.idle_lead();
+        let same_links = Arc::ptr_eq(&links, &old.setup.links);
+        let setup = if same_links && resolved.confinement()? == old.setup.resolved.confinement()? {
+            Setup::new(resolved, links, old.setup.confined.clone())
+        } else {
+            Setup::confine(resolved, links).await?
+        };
+        let (setup, stance) = (Arc::new(setup), old.stance.clone());
+        // A run keeps the model that it started with, so what happens to this one cannot matter to it.
+        let lead = Role::leading(&setup).unwrap_or_else(|_| Role::new(setup.clone(), stance, old.model.clone()));
+        *lock(&self.lead) = Arc::new(lead);
+        Ok(setup)
+    }
+
+    fn announce_idle(&self, old: &Role, new: &Role) {
+        let update = new.changes_from(old);
+        if update != SessionUpdated::default() && self.recorder.view(|state| state.run.number > 0) {
+            self.recorder.record(None, EventKind::SessionUpdated(update));
+        }
+    }
+}

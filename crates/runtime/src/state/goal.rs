@@ -1,0 +1,48 @@
+//! Where a session's goal stands.
+
+use toprope_protocol::event::ReminderKind;
+use toprope_protocol::{Event, EventKind, Goal, GoalStatus};
+
+#[derive(Debug, Clone)]
+pub(crate) struct GoalState {
+    pub goal: Goal,
+    pub tokens_used: u64,
+    pub ms_used: u64,
+    /// The model's replies that left the goal where it was: with no contract, all of them; with one, those in a row
+    /// with no call.
+    pub idle_replies: u64,
+    last_ms: u64,
+}
+
+impl GoalState {
+    pub fn is_active(&self) -> bool {
+        self.goal.status == GoalStatus::Active
+    }
+
+    pub(super) fn apply(state: &mut Option<Self>, event: &Event) {
+        if let Some(state) = state.as_mut().filter(|state| state.is_active()) {
+            state.spend(event);
+        }
+        match &event.kind {
+            EventKind::GoalUpdated(goal) if goal.status == GoalStatus::Cleared => *state = None,
+            EventKind::GoalUpdated(goal) => {
+                let (tokens_used, ms_used) = state.as_ref().map_or((0, 0), |old| (old.tokens_used, old.ms_used));
+                *state = Some(Self { goal: goal.clone(), tokens_used, ms_used, idle_replies: 0, last_ms: event.ts });
+            }
+            _ => {}
+        }
+    }
+
+    fn spend(&mut self, event: &Event) {
+        match &event.kind {
+            // Time is counted at turns, so that the hours between a crash and its discovery are not.
+            EventKind::TurnEnd(end) => {
+                self.tokens_used += end.usage.total();
+                self.ms_used += event.ts.saturating_sub(std::mem::replace(&mut self.last_ms, event.ts));
+            }
+            EventKind::Reminder(reminder) if reminder.kind == ReminderKind::Goal => self.idle_replies += 1,
+            EventKind::ToolCall(_) if self.goal.contract.is_some() => self.idle_replies = 0,
+            _ => {}
+        }
+    }
+}

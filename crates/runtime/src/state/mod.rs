@@ -1,0 +1,191 @@
+//! A session's state, which is nothing but a fold over its records.
+
+mod entries;
+mod goal;
+mod history;
+mod record;
+mod recorder;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toprope_policy::budget::{Progress, Tally};
+use toprope_policy::question::Choice;
+use toprope_protocol::event::{Denial, SessionEnd};
+use toprope_protocol::{Decision, DecisionSource, EndReason, Event, EventKind, Notice, Severity, Todo};
+
+pub(crate) use entries::{Interruption, not_run};
+pub(crate) use goal::GoalState;
+pub(crate) use history::History;
+pub(crate) use record::{Fact, Private};
+pub use recorder::{Events, Feed};
+pub(crate) use recorder::{Item, Recorder, read_event};
+
+/// `session.end` lists no more denials than this.
+const DENIALS_LISTED: usize = 1_000;
+
+/// The main agent (`None`), or the subagent that a call began.
+pub(crate) type Task<'a> = Option<&'a str>;
+
+/// One agent's part of the state.
+#[derive(Debug, Default)]
+pub(crate) struct Thread {
+    pub history: History,
+    pub progress: Progress,
+    pub todos: Vec<Todo>,
+    /// What it was asked, which compaction carries over whole.
+    pub prompts: Vec<String>,
+}
+
+/// What starts afresh with each run.
+#[derive(Debug, Default)]
+pub(crate) struct RunState {
+    pub number: u32,
+    /// From `session.start` to `session.end`. Still true after loading, it means a crash.
+    pub open: bool,
+    pub tally: Tally,
+    pub changed: BTreeSet<String>,
+    pub notices: Vec<Notice>,
+    pub denials: Vec<Denial>,
+    /// Whether a call was refused because nobody could answer.
+    pub unanswered: bool,
+    /// Calls that have begun and have no result, oldest first.
+    pub in_flight: Vec<InFlight>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct InFlight {
+    pub task: Option<String>,
+    pub id: String,
+    pub tool: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    pub seq: u64,
+    pub run: RunState,
+    pub goal: Option<GoalState>,
+    pub choices: Vec<Choice>,
+    /// The files changed in any run.
+    pub changed: BTreeSet<String>,
+    pub worktree_branch: Option<String>,
+    main: Thread,
+    tasks: BTreeMap<String, Thread>,
+    /// Stands for a subagent that has no records yet.
+    blank: Thread,
+}
+
+impl State {
+    pub fn thread(&self, task: Task<'_>) -> &Thread {
+        task.map_or(&self.main, |task| self.tasks.get(task).unwrap_or(&self.blank))
+    }
+
+    /// The run's `session.end`, were it to end now.
+    pub fn ending(&self, reason: EndReason) -> SessionEnd {
+        let RunState { tally, notices, denials, .. } = &self.run;
+        let mut end = SessionEnd::default();
+        end.reason = reason;
+        end.degraded = notices.iter().any(|notice| notice.severity == Severity::Critical);
+        (end.turns, end.tool_calls) = (tally.turns, tally.calls);
+        (end.files_changed, end.lines_changed) = (tally.files, tally.lines);
+        (end.usage, end.cost_usd) = (tally.usage, tally.cost_usd());
+        end.denials.clone_from(denials);
+        end.notices = notices.iter().map(|notice| notice.code).collect::<BTreeSet<_>>().into_iter().collect();
+        end
+    }
+
+    fn thread_mut(&mut self, task: Task<'_>) -> &mut Thread {
+        match task {
+            None => &mut self.main,
+            Some(task) => self.tasks.entry(task.to_owned()).or_default(),
+        }
+    }
+
+    fn apply_event(&mut self, event: &Event) {
+        if matches!(event.kind, EventKind::SessionStart(_)) {
+            self.run = RunState { number: event.run, open: true, ..RunState::default() };
+            self.main.progress = Progress::default();
+            self.tasks.clear();
+        }
+        self.run.tally.apply(&event.kind);
+        GoalState::apply(&mut self.goal, event);
+        if Progress::concerns_all(&event.kind) {
+            self.tasks.values_mut().chain([&mut self.main]).for_each(|thread| thread.progress.apply(event));
+        } else {
+            self.thread_mut(event.task.as_deref()).progress.apply(event);
+        }
+        self.apply_to_run(&event.kind);
+        let thread = self.thread_mut(event.task.as_deref());
+        match &event.kind {
+            EventKind::Prompt(prompt) => {
+                thread.history.tell(prompt.text.clone());
+                thread.prompts.retain(|earlier| *earlier != prompt.text);
+                thread.prompts.push(prompt.text.clone());
+            }
+            EventKind::Reminder(reminder) => thread.history.tell(reminder.text.clone()),
+            EventKind::ToolCall(call) => {
+                let call = InFlight { task: event.task.clone(), id: call.id.clone(), tool: call.tool.clone() };
+                self.run.in_flight.push(call);
+            }
+            EventKind::ToolResult(result) => {
+                thread.history.answer(result);
+                self.tasks.remove(&result.id);
+                self.run.in_flight.retain(|call| call.id != result.id);
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_to_run(&mut self, kind: &EventKind) {
+        let run = &mut self.run;
+        match kind {
+            EventKind::Changes(changes) => {
+                for file in &changes.files {
+                    run.changed.insert(file.path.clone());
+                    self.changed.insert(file.path.clone());
+                }
+            }
+            EventKind::PermissionDecided(decided) if decided.decision == Decision::Deny => {
+                run.unanswered |= decided.source == DecisionSource::Unattended;
+                if run.denials.len() < DENIALS_LISTED {
+                    run.denials.push(Denial::new(decided.tool.clone(), decided.permission.clone(), decided.source));
+                }
+            }
+            EventKind::NoticeCleared(cleared) => {
+                run.notices.retain(|notice| (notice.code, &notice.subject) != (cleared.code, &cleared.subject));
+            }
+            EventKind::SessionEnd(_) => run.open = false,
+            other => run.notices.extend(other.notice().cloned()),
+        }
+    }
+
+    fn apply_private(&mut self, Private { task, fact }: Private) {
+        let task = task.as_deref();
+        match fact {
+            Fact::Reply(assistant) => self.thread_mut(task).history.reply(assistant),
+            Fact::Images(images) => self.thread_mut(task).history.attach(images),
+            Fact::Todos(todos) => {
+                let thread = self.thread_mut(task);
+                thread.progress.todos_written(&thread.todos, &todos);
+                thread.todos = todos;
+            }
+            Fact::Choices(choices) => self.choices.extend(choices),
+            Fact::Spend { usage, cost_usd } => {
+                self.run.tally.spend(usage, cost_usd);
+                if let Some(goal) = self.goal.as_mut().filter(|goal| goal.is_active()) {
+                    goal.tokens_used += usage.total();
+                }
+            }
+            Fact::Summary { messages, tally } => {
+                self.thread_mut(task).history.replace(messages);
+                self.run.tally = tally;
+            }
+            Fact::Rollback { .. } => {
+                let words =
+                    "The user rolled back changes that you made to files. Read a file again before relying on it.";
+                self.main.history.tell(words.into());
+            }
+            Fact::Worktree { branch } => self.worktree_branch = Some(branch),
+            Fact::Requests { .. } | Fact::Footprint(_) | Fact::Forked { .. } => {}
+        }
+    }
+}

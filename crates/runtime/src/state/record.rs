@@ -1,0 +1,103 @@
+//! What the journal holds beside events. These are stored, so a name never changes and a new field has a default.
+
+use serde::{Deserialize, Serialize};
+use toprope_model::{Assistant, Message};
+use toprope_policy::Request;
+use toprope_policy::budget::Tally;
+use toprope_policy::question::Choice;
+use toprope_protocol::{Image, Todo, Usage};
+use toprope_workspace::Footprint;
+
+/// A fact that a session needs to carry on, and that events leave out.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(crate) enum Fact {
+    /// A model's whole reply, with its reasoning and the provider's call ids.
+    Reply(Assistant),
+    /// Pictures that belong to the prompt or result that comes next.
+    Images(Vec<Image>),
+    /// What a decision saw, so that it can be made again under other rules.
+    Requests {
+        call: String,
+        requests: Vec<Request>,
+    },
+    Todos(Vec<Todo>),
+    /// Questions that were answered with no person.
+    Choices(Vec<Choice>),
+    /// A model request that was not a turn.
+    Spend {
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
+    /// Replaces the whole history. With `tally`, a reader can skip the bulky records before it.
+    Summary {
+        messages: Vec<Message>,
+        tally: Tally,
+    },
+    /// What a call changed, for `diff` and `rollback`.
+    Footprint(Footprint),
+    /// What a rollback changed. `undid` is the `seq` after which changes were taken back.
+    Rollback {
+        undid: u64,
+        footprint: Footprint,
+    },
+    /// The records before this one were copied from another session, and their changes are that one's.
+    Forked {
+        from: String,
+    },
+    /// The session works in a worktree that was made for it.
+    Worktree {
+        branch: String,
+    },
+}
+
+/// A [`Fact`] as it is stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Private {
+    /// The subagent that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    pub fact: Fact,
+}
+
+impl Private {
+    /// The kind of the main agent's summaries.
+    pub const SUMMARY: &str = "summary";
+
+    pub fn kind(&self) -> &'static str {
+        match self.fact {
+            Fact::Reply(_) => "reply",
+            Fact::Images(_) => "images",
+            Fact::Requests { .. } => "requests",
+            Fact::Todos(_) => "todos",
+            Fact::Choices(_) => "choices",
+            Fact::Spend { .. } => "spend",
+            Fact::Summary { .. } if self.task.is_none() => Self::SUMMARY,
+            Fact::Summary { .. } => "task.summary",
+            Fact::Footprint(_) => "footprint",
+            Fact::Rollback { .. } => "rollback",
+            Fact::Forked { .. } => "forked",
+            Fact::Worktree { .. } => "worktree",
+        }
+    }
+}
+
+/// Whether records of a kind leave nothing in the state once a summary has followed them.
+pub(crate) fn is_replaced_by_summary(kind: &str) -> bool {
+    const KINDS: [&str; 13] = [
+        "reply",
+        "images",
+        "requests",
+        "footprint",
+        Private::SUMMARY,
+        "task.summary",
+        "turn.start",
+        "message",
+        "reminder",
+        "tool.call",
+        "tool.result",
+        "permission.asked",
+        "question.asked",
+    ];
+    KINDS.contains(&kind)
+}

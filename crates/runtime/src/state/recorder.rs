@@ -1,0 +1,286 @@
+//! The one way by which anything happens in a session: mask, store, fold, and only then show.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+use toprope_journal::{Entry, Journal, Select, SessionKey, SessionRow, Visibility};
+use toprope_protocol::event::NoticeCleared;
+use toprope_protocol::{Error, Event, EventKind, Notice, NoticeCode, Secrets};
+
+use super::record::is_replaced_by_summary;
+use super::{Fact, Private, State, Task};
+use crate::Host;
+use crate::sync::lock;
+
+/// A reader that is this many events behind gets no live-only ones, which stored events repeat anyway.
+const LIVE_BACKLOG: usize = 1_024;
+
+/// Something to record.
+pub(crate) enum Item {
+    Event(EventKind),
+    Fact(Fact),
+}
+
+impl From<EventKind> for Item {
+    fn from(kind: EventKind) -> Self {
+        Self::Event(kind)
+    }
+}
+
+impl From<Fact> for Item {
+    fn from(fact: Fact) -> Self {
+        Self::Fact(fact)
+    }
+}
+
+/// Which events a reader gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Feed {
+    Stored,
+    /// Deltas and command output too.
+    Live,
+}
+
+/// Events, in order. A slow reader never slows a run.
+#[derive(Debug)]
+pub struct Events {
+    receiver: mpsc::UnboundedReceiver<Event>,
+    behind: Arc<AtomicUsize>,
+}
+
+impl Events {
+    /// The next event, or `None` at the end. Cancel-safe.
+    pub async fn next(&mut self) -> Option<Event> {
+        let event = self.receiver.recv().await?;
+        self.behind.fetch_sub(1, Ordering::Relaxed);
+        Some(event)
+    }
+}
+
+struct Reader {
+    id: u64,
+    feed: Feed,
+    sender: mpsc::UnboundedSender<Event>,
+    behind: Arc<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct Inner {
+    state: State,
+    secrets: Secrets,
+    /// Records that the journal has not taken yet. They are offered again with each new one.
+    unstored: Vec<Entry<'static>>,
+    readers: Vec<Reader>,
+    readers_ever: u64,
+}
+
+pub(crate) struct Recorder {
+    host: Host,
+    journal: Journal,
+    key: SessionKey,
+    id: String,
+    inner: Mutex<Inner>,
+}
+
+impl Recorder {
+    /// Folds what the journal has of a session. `seen` gets each event that is read.
+    pub fn load(host: &Host, row: &SessionRow, mut seen: impl FnMut(&Event)) -> Result<Self, Error> {
+        let journal = host.journal()?;
+        let summary = journal.newest(row.key, Private::SUMMARY).map_err(|cause| host.store_error(cause))?;
+        let (mut state, mut unreadable) = (State::default(), None);
+        let fold = |entry: Entry<'_>| {
+            state.seq = entry.seq;
+            if summary.is_some_and(|summary| entry.seq < summary) && is_replaced_by_summary(&entry.kind) {
+                return;
+            }
+            let applied = match entry.visibility {
+                Visibility::Private => serde_json::from_str(&entry.body).map(|private| state.apply_private(private)),
+                Visibility::Event => read_event(&entry, &row.id).map(|event| {
+                    seen(&event);
+                    state.apply_event(&event);
+                }),
+            };
+            if let Err(cause) = applied {
+                unreadable.get_or_insert(format!("record {} of session {} is unreadable ({cause})", entry.seq, row.id));
+            }
+        };
+        journal.read(row.key, Select::default(), fold).map_err(|cause| host.store_error(cause))?;
+        if let Some(cause) = unreadable {
+            let mut error = host.store_error(cause);
+            error.hint = "If a newer Toprope wrote it, upgrade. Otherwise start a new session.".into();
+            return Err(error);
+        }
+        let inner = Mutex::new(Inner { state, ..Inner::default() });
+        Ok(Self { host: host.clone(), journal, key: row.key, id: row.id.clone(), inner })
+    }
+
+    pub fn set_secrets(&self, secrets: Secrets) {
+        lock(&self.inner).secrets = secrets;
+    }
+
+    /// Looks at the state. `look` must not record.
+    pub fn view<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&lock(&self.inner).state)
+    }
+
+    /// Whether everything so far is in the journal.
+    pub fn is_stored(&self) -> bool {
+        lock(&self.inner).unstored.is_empty()
+    }
+
+    pub fn record(&self, task: Task<'_>, item: impl Into<Item>) {
+        self.record_all(task, [item.into()]);
+    }
+
+    /// Records several things that a crash must not part.
+    pub fn record_all(&self, task: Task<'_>, items: impl IntoIterator<Item = Item>) {
+        self.write(&mut lock(&self.inner), task, items);
+    }
+
+    /// Shows an event that is not stored. Its text must be masked already.
+    pub fn show(&self, task: Task<'_>, kind: EventKind) {
+        let mut inner = lock(&self.inner);
+        if inner.readers.iter().any(|reader| reader.feed == Feed::Live) {
+            let event = self.envelope(&inner.state, task, kind, None);
+            inner.publish(&event);
+        }
+    }
+
+    /// Raises a notice, unless it is active.
+    pub fn raise(&self, notice: Notice) {
+        self.raise_in(&mut lock(&self.inner), notice);
+    }
+
+    /// Ends the active notices that `is_over`.
+    pub fn clear(&self, is_over: impl Fn(&Notice) -> bool) {
+        self.clear_in(&mut lock(&self.inner), is_over);
+    }
+
+    /// Starts a reader at the next event. Its events end when the id is given to [`Self::unsubscribe`].
+    pub fn subscribe(&self, feed: Feed) -> (u64, Events) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let behind = Arc::<AtomicUsize>::default();
+        let mut inner = lock(&self.inner);
+        inner.readers_ever += 1;
+        let id = inner.readers_ever;
+        inner.readers.push(Reader { id, feed, sender, behind: behind.clone() });
+        (id, Events { receiver, behind })
+    }
+
+    pub fn unsubscribe(&self, id: u64) {
+        lock(&self.inner).readers.retain(|reader| reader.id != id);
+    }
+
+    pub fn unsubscribe_all(&self) {
+        lock(&self.inner).readers.clear();
+    }
+
+    /// Brings the list of sessions up to date: a run began (no `reason`) or ended.
+    pub fn touch(&self, title: &str, reason: Option<&str>) {
+        let mut inner = lock(&self.inner);
+        let title: String =
+            inner.secrets.mask(title).split_whitespace().flat_map(|word| word.chars().chain([' '])).take(80).collect();
+        if let Err(cause) = self.journal.touch(self.key, title.trim_end(), reason, self.host.clock.now_ms()) {
+            self.raise_in(&mut inner, unwritable(&cause));
+        }
+    }
+
+    fn raise_in(&self, inner: &mut Inner, mut notice: Notice) {
+        notice.subject = notice.subject.map(|subject| inner.secrets.mask(&subject).into_owned());
+        if inner.state.run.open && !inner.state.run.notices.iter().any(|active| active.is_same(&notice)) {
+            self.write(inner, None, [Item::Event(notice.into())]);
+        }
+    }
+
+    fn clear_in(&self, inner: &mut Inner, is_over: impl Fn(&Notice) -> bool) {
+        let cleared =
+            |notice: &Notice| EventKind::NoticeCleared(NoticeCleared::new(notice.code, notice.subject.clone()));
+        let over = inner.state.run.notices.iter().filter(|notice| is_over(notice));
+        let items: Vec<Item> = over.map(|notice| cleared(notice).into()).collect();
+        if inner.state.run.open && !items.is_empty() {
+            self.write(inner, None, items);
+        }
+    }
+
+    fn write(&self, inner: &mut Inner, task: Task<'_>, items: impl IntoIterator<Item = Item>) {
+        let mut events = Vec::new();
+        for item in items {
+            inner.state.seq += 1;
+            let seq = inner.state.seq;
+            let (kind, visibility, body) = match item {
+                Item::Event(kind) => {
+                    let name = kind.name();
+                    let (event, body) = masked(self.envelope(&inner.state, task, kind, Some(seq)), &inner.secrets);
+                    inner.state.apply_event(&event);
+                    events.push(event);
+                    (name, Visibility::Event, body)
+                }
+                Item::Fact(fact) => {
+                    let (private, body) = masked(Private { task: task.map(str::to_owned), fact }, &inner.secrets);
+                    let name = private.kind();
+                    inner.state.apply_private(private);
+                    (name, Visibility::Private, body)
+                }
+            };
+            inner.unstored.push(Entry { seq, kind: kind.into(), visibility, body: body.into() });
+        }
+        let stored = self.journal.append(self.key, &inner.unstored);
+        for event in &events {
+            inner.publish(event);
+        }
+        match stored {
+            Ok(()) => {
+                inner.unstored.clear();
+                self.clear_in(inner, |notice| notice.code == NoticeCode::JournalDegraded);
+            }
+            Err(cause) => self.raise_in(inner, unwritable(&cause)),
+        }
+    }
+
+    fn envelope(&self, state: &State, task: Task<'_>, kind: EventKind, seq: Option<u64>) -> Event {
+        let run = state.run.number + u32::from(matches!(kind, EventKind::SessionStart(_)));
+        Event::new(kind, Some(self.id.clone()), run, self.host.clock.now_ms(), seq, task.map(str::to_owned))
+    }
+}
+
+impl Inner {
+    fn publish(&mut self, event: &Event) {
+        self.readers.retain(|reader| {
+            let skipped = event.seq.is_none()
+                && (reader.feed == Feed::Stored || reader.behind.load(Ordering::Relaxed) >= LIVE_BACKLOG);
+            skipped || {
+                reader.behind.fetch_add(1, Ordering::Relaxed);
+                reader.sender.send(event.clone()).is_ok()
+            }
+        });
+    }
+}
+
+fn unwritable(cause: &toprope_journal::Error) -> Notice {
+    Notice::new(
+        NoticeCode::JournalDegraded,
+        format!("The journal cannot be written ({cause}), so no call that changes anything will run."),
+        "Free some space in Toprope's data folder. What is missing is stored as soon as it can be.",
+    )
+}
+
+/// A record with its secrets masked, and its JSON.
+fn masked<T: Serialize + DeserializeOwned>(record: T, secrets: &Secrets) -> (T, String) {
+    let json = serde_json::to_string(&record).expect("records have string keys and no failing serialisers");
+    match secrets.mask_json(&json) {
+        Cow::Borrowed(_) => (record, json),
+        // It fails to parse only if the "secret" is one of the protocol's own names, which is no secret.
+        Cow::Owned(masked) => serde_json::from_str(&masked).map_or((record, json), |record| (record, masked)),
+    }
+}
+
+/// A stored event. Those that a fork copied are given the fork's id.
+pub(crate) fn read_event(entry: &Entry<'_>, session: &str) -> serde_json::Result<Event> {
+    let mut event: Event = serde_json::from_str(&entry.body)?;
+    event.session = Some(session.to_owned());
+    Ok(event)
+}
