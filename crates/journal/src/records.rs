@@ -63,6 +63,20 @@ impl Journal {
         Ok(())
     }
 
+    /// Up to `limit` of the records that are events, with a `seq` above `after`.
+    pub fn events(&self, session: SessionKey, after: u64, limit: usize) -> Result<Vec<Entry<'static>>> {
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(
+            "SELECT seq, kind, body FROM records WHERE session = ? AND seq > ? AND NOT private ORDER BY seq LIMIT ?",
+        )?;
+        let (after, limit) = (i64::try_from(after).unwrap_or(i64::MAX), i64::try_from(limit).unwrap_or(i64::MAX));
+        let rows = query.query_map(params![session.0, after, limit], |row| {
+            let (kind, body) = (row.get::<_, String>(1)?.into(), row.get::<_, String>(2)?.into());
+            Ok(Entry { seq: row.get::<_, i64>(0)?.cast_unsigned(), kind, visibility: Visibility::Event, body })
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
     /// The `seq` of the newest record of a kind.
     pub fn newest(&self, session: SessionKey, kind: &str) -> Result<Option<u64>> {
         let sql = "SELECT seq FROM records WHERE session = ? AND kind = ? ORDER BY seq DESC LIMIT 1";

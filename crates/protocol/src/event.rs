@@ -41,6 +41,8 @@ pub enum EventKind {
     SessionStart(SessionStart),
     #[serde(rename = "session.updated")]
     SessionUpdated(SessionUpdated),
+    #[serde(rename = "session.rewound")]
+    SessionRewound(SessionRewound),
     #[serde(rename = "prompt")]
     Prompt(Text),
     #[serde(rename = "turn.start")]
@@ -59,6 +61,9 @@ pub enum EventKind {
     PermissionDecided(PermissionDecided),
     #[serde(rename = "question.asked")]
     QuestionAsked(QuestionAsked),
+    /// A host's custom tool is cleared to run. It follows the permission decision, which `tool.call` does not.
+    #[serde(rename = "tool.dispatched")]
+    ToolDispatched(ToolCall),
     #[serde(rename = "tool.output")]
     ToolOutput(ToolOutput),
     #[serde(rename = "tool.result")]
@@ -95,6 +100,8 @@ impl EventKind {
         match self {
             Self::SessionStart(_) => "session.start",
             Self::SessionUpdated(_) => "session.updated",
+            Self::SessionRewound(_) => "session.rewound",
+            Self::ToolDispatched(_) => "tool.dispatched",
             Self::Prompt(_) => "prompt",
             Self::TurnStart(_) => "turn.start",
             Self::TextDelta(_) => "text.delta",
@@ -177,6 +184,13 @@ pub struct SessionUpdated {
     pub sandbox: Option<SandboxState>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
+}
+
+payload! {
+    /// A prompt was taken back: the model no longer knows what came after the event with `seq` `to`.
+    pub struct SessionRewound {
+        pub to: u64,
+    }
 }
 
 /// A model turn begins: where it stands in its segment and in the run.

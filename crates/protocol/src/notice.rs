@@ -115,6 +115,10 @@ registry! {
         "The journal cannot be written, so no call that changes anything runs.";
     ToolsChanged = "tools_changed", Runtime, Warning,
         "The last run in this folder had tools that this one lacks.";
+    TelemetryUnavailable = "telemetry_unavailable", Runtime, Warning,
+        "The run could not be exported to the OpenTelemetry collector.";
+    BehaviourDrift = "behaviour_drift", Runtime, Warning,
+        "Recent runs in this folder differ significantly from its baseline.";
 }
 
 /// A way in which a session is weaker than it was asked to be. A state, known by its code and subject.

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use toprope_journal::{Entry, Select, SessionRow, Visibility};
 use toprope_protocol::{Error, ErrorCode, Event};
-use toprope_workspace::{Footprint, Patch, Report, RollbackOptions, Site};
+use toprope_workspace::{Footprint, Left, Report, RollbackOptions, Site};
 
 use crate::options::real_directory;
 use crate::resolve::Spot;
@@ -16,7 +17,7 @@ use crate::{Host, Options};
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// One line of the list of sessions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionInfo {
@@ -49,12 +50,45 @@ pub struct Rollback {
     pub force: bool,
 }
 
-/// What a rollback did, or would do.
-#[derive(Debug, Clone)]
+/// What a rollback did, or would do. It has failed if there are `conflicts`, or it was `refused`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct RolledBack {
-    pub report: Report,
+    pub restored: Vec<String>,
+    pub removed: Vec<String>,
+    /// What should have been restored, and was left alone.
+    pub conflicts: Vec<Unrestored>,
+    /// By-products and paths outside the workspace, which are never saved.
+    pub unrestorable: Vec<Unrestored>,
+    /// Why nothing was done.
+    pub refused: Option<String>,
+    /// The git command that drops the session's own commits.
+    pub drop_commits: Option<String>,
     /// The `to` that undoes this rollback, if it changed anything.
     pub undo_to: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Unrestored {
+    pub path: String,
+    pub reason: String,
+}
+
+impl std::fmt::Display for Unrestored {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.path, self.reason)
+    }
+}
+
+/// A session's changes, in the form that `git apply` takes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Patch {
+    pub bytes: Vec<u8>,
+    /// Changed paths that a patch cannot hold, or whose content was not saved.
+    pub omitted: Vec<String>,
 }
 
 /// What `prune` did.
@@ -68,8 +102,8 @@ pub struct Pruned {
 
 /// A stored session.
 pub struct Stored {
-    host: Host,
-    row: SessionRow,
+    pub(crate) host: Host,
+    pub(crate) row: SessionRow,
 }
 
 impl Host {
@@ -146,6 +180,16 @@ impl Stored {
         })
     }
 
+    /// Up to `limit` stored events whose `seq` is above `after`. None are left when it gives fewer.
+    pub fn page(&self, after: u64, limit: usize) -> Result<Vec<Event>, Error> {
+        let entries =
+            self.host.journal()?.events(self.row.key, after, limit).map_err(|cause| self.host.store_error(cause))?;
+        let events = entries.iter().map(|entry| read_event(entry, &self.row.id));
+        events
+            .collect::<Result<_, _>>()
+            .map_err(|cause| self.host.store_error(format!("an event is unreadable ({cause})")))
+    }
+
     /// The session's changes as a patch that `git apply` takes.
     pub fn diff(&self) -> Result<Patch, Error> {
         let site = self.site()?;
@@ -155,7 +199,8 @@ impl Stored {
             Err(error) if error.code == ErrorCode::SessionBusy => {}
             Err(error) => return Err(error),
         }
-        Ok(toprope_workspace::diff(&site, &self.footprints(0)?))
+        let patch = toprope_workspace::diff(&site, &self.footprints(0)?);
+        Ok(Patch { bytes: patch.bytes, omitted: patch.omitted })
     }
 
     pub fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
@@ -183,8 +228,8 @@ impl Stored {
             return Err(crate::options::invalid(message, "Give the `seq` of an event, or none to undo everything."));
         }
         let options = RollbackOptions { dry_run: how.dry_run, force: how.force };
-        let mut report = toprope_workspace::rollback(site, &self.footprints(how.to)?, options);
-        let footprint = std::mem::take(&mut report.undo);
+        let Report { restored, removed, conflicts, unrestorable, refused, drop_commits, undo: footprint } =
+            toprope_workspace::rollback(site, &self.footprints(how.to)?, options);
         let undo_to = (!how.dry_run && !footprint.is_empty()).then_some(newest);
         if undo_to.is_some() {
             recorder.record(None, Fact::Rollback { undid: how.to, footprint });
@@ -192,7 +237,10 @@ impl Stored {
                 return Err(self.host.store_error("the files were rolled back, but that could not be recorded"));
             }
         }
-        Ok(RolledBack { report, undo_to })
+        let left =
+            |paths: Vec<Left>| paths.into_iter().map(|Left { path, reason }| Unrestored { path, reason }).collect();
+        let (conflicts, unrestorable) = (left(conflicts), left(unrestorable));
+        Ok(RolledBack { restored, removed, conflicts, unrestorable, refused, drop_commits, undo_to })
     }
 
     fn site(&self) -> Result<Site, Error> {
@@ -216,7 +264,11 @@ impl Stored {
         Ok(footprints)
     }
 
-    fn read(&self, after: u64, mut visit: impl FnMut(&Entry<'_>) -> serde_json::Result<()>) -> Result<(), Error> {
+    pub(crate) fn read(
+        &self,
+        after: u64,
+        mut visit: impl FnMut(&Entry<'_>) -> serde_json::Result<()>,
+    ) -> Result<(), Error> {
         let mut unreadable = None;
         let read = self.host.journal()?.read(self.row.key, Select { after, kind: None }, |entry| {
             if let Err(cause) = visit(&entry) {

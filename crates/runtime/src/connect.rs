@@ -13,7 +13,7 @@ use toprope_tools::{Context, ContextOptions, Tool};
 use crate::Host;
 use crate::disk::real;
 use crate::resolve::{Bundle, Resolved, bundle_source, capabilities};
-use crate::roster::Toolbox;
+use crate::roster::{GOAL_TOOLS, Toolbox};
 
 pub(crate) async fn fetch_bundle(host: &Host, loaded: &Loaded) -> Result<Bundle, Error> {
     match loaded.config.bundle.as_ref() {
@@ -71,7 +71,7 @@ impl Links {
                 env: resolved.host.env.clone(),
                 http: links.http.clone(),
                 directory: resolved.directory.clone(),
-                taken: vec!["goal_contract".into(), "update_goal".into()],
+                taken: resolved.custom_tools.iter().map(|tool| tool.name()).chain(GOAL_TOOLS).map(Into::into).collect(),
             };
             links.mcp = Some(Mcp::connect(resolved.config(), options).await?);
         }
@@ -120,6 +120,10 @@ impl Setup {
         let toolbox = Toolbox::new(&resolved, &links, mcp_tools);
         let place = place(&resolved, &links);
         Self { resolved, links, confined, toolbox, place, mcp_generation }
+    }
+
+    pub fn with_servers_as_they_are(&self) -> Self {
+        Self::new(self.resolved.clone(), self.links.clone(), self.confined.clone())
     }
 
     pub fn servers_changed(&self) -> bool {

@@ -20,6 +20,7 @@ pub struct Host {
     pub(crate) http: Http,
     pub(crate) watcher: Watcher,
     pub(crate) shared_server: bool,
+    pub(crate) readers: Arc<[Arc<dyn crate::Reader>]>,
     journal: Arc<Mutex<Option<Journal>>>,
 }
 
@@ -30,12 +31,24 @@ impl Host {
 
     pub fn with_clock(env: Environment, clock: Arc<dyn Clock>) -> Self {
         let http = Http::new(|name| env.get(name).map(str::to_owned));
-        Self { env, clock, http, watcher: Watcher::new(), shared_server: false, journal: Arc::default() }
+        Self {
+            env,
+            clock,
+            http,
+            watcher: Watcher::new(),
+            shared_server: false,
+            readers: Arc::default(),
+            journal: Arc::default(),
+        }
     }
 
     /// Marks this process as one that serves other people's clients, which is where a `mobile` bundle belongs.
     pub fn shared_server(self) -> Self {
         Self { shared_server: true, ..self }
+    }
+
+    pub fn with_readers(self, readers: Vec<Arc<dyn crate::Reader>>) -> Self {
+        Self { readers: readers.into(), ..self }
     }
 
     pub fn env(&self) -> &Environment {

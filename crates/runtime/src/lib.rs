@@ -10,30 +10,38 @@
 //! not a stable API: programs use the `toprope` crate.
 
 mod archive;
+mod callbacks;
 mod clock;
 mod connect;
+mod custom;
 mod disk;
 mod host;
 mod inspect;
 mod last_tools;
 mod options;
 mod queue;
+mod reading;
 mod resolve;
 mod role;
 mod roster;
 mod run;
 mod session;
+mod settings;
 mod state;
 mod sync;
 mod system_prompt;
 
-pub use archive::{Pruned, Rollback, RolledBack, SessionInfo, Stored};
+pub use archive::{Patch, Pruned, Rollback, RolledBack, SessionInfo, Stored, Unrestored};
+pub use callbacks::Callback;
 pub use clock::{Clock, parse_duration};
+pub use custom::CustomTool;
 pub use host::Host;
-pub use inspect::{Diagnosis, Explanation, Health, Inspection, ModelInfo, ProviderInfo, Trial};
+pub use inspect::{Diagnosis, Explanation, Health, Inspection, Limit, Limits, ModelInfo, ProviderInfo, Trial};
 pub use options::{Modes, NoticeFilter, Options, Prompt};
 pub use queue::{Answers, NotPending};
+pub use reading::*;
 pub use roster::ToolHealth;
-pub use session::{CommandInfo, GoalBudget, Response, Session};
+pub use session::{AgentInfo, CommandInfo, GoalBudget, Response, Session, Status};
+pub use settings::{Saved, Setting, Trust};
 pub use state::{Events, Feed};
 pub use toprope_config::Environment;

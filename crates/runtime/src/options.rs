@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use toprope_config::Override;
-use toprope_protocol::{Effort, Error, ErrorCode, Image, Notice, NoticeCode, SandboxMode, Severity};
+use toprope_protocol::event::{PermissionAsked, QuestionAsked};
+use toprope_protocol::{Effort, Error, ErrorCode, Image, Notice, NoticeCode, PermissionReply, SandboxMode, Severity};
+
+use crate::{Answers, Callback, CustomTool, Setting};
 
 /// How to open a session. Start from the default, and set what you need. These win over every config file.
 #[derive(Debug, Clone, Default)]
@@ -40,9 +43,36 @@ pub struct Options {
     /// Whether someone answers requests and questions. If not, each ends at once as it would with nobody watching,
     /// and what commands left running ends with each run.
     pub attended: bool,
+    /// Config from a client that is not trusted. It is an error if it loosens anything, or could run anything.
+    pub client_config: Option<Value>,
+    /// The host's own tools.
+    pub custom_tools: Vec<CustomTool>,
+    /// Gets every notice; those of assembly before the session is returned. A notice that no callback took, or whose
+    /// callback panicked, stays in the run's events.
+    pub on_warning: Option<Callback<Notice, ()>>,
+    /// The same, for notices whose source is `platform`.
+    pub on_platform_warning: Option<Callback<Notice, ()>>,
+    /// Answers permission requests, as a person would. A panic refuses.
+    pub on_permission: Option<Callback<PermissionAsked, PermissionReply>>,
+    /// Answers the model's questions, where autonomous mode does not.
+    pub on_question: Option<Callback<QuestionAsked, Answers>>,
+    /// What has been switched since the session was opened.
+    pub(crate) switched: Modes,
 }
 
 impl Options {
+    pub(crate) fn answers_requests(&self) -> bool {
+        self.attended || self.on_permission.is_some()
+    }
+
+    pub(crate) fn answers_questions(&self) -> bool {
+        self.attended || self.on_question.is_some()
+    }
+
+    pub(crate) fn named_agent(&self) -> Option<&str> {
+        self.switched.agent.as_deref().or(self.agent.as_deref())
+    }
+
     /// The top config layer.
     pub(crate) fn overrides(&self) -> Vec<Override> {
         let layers = [
@@ -129,9 +159,40 @@ pub(crate) struct Said {
 }
 
 /// The modes to switch; those left unset stay as they are.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Modes {
     pub autonomous: Option<bool>,
     pub sandbox: Option<SandboxMode>,
+    pub super_long: Option<bool>,
+    /// From the next run on.
+    pub model: Option<String>,
+    /// From the next run on.
+    pub agent: Option<String>,
+}
+
+impl Modes {
+    pub(crate) fn over(self, earlier: Self) -> Self {
+        Self {
+            autonomous: self.autonomous.or(earlier.autonomous),
+            sandbox: self.sandbox.or(earlier.sandbox),
+            super_long: self.super_long.or(earlier.super_long),
+            model: self.model.or(earlier.model),
+            agent: self.agent.or(earlier.agent),
+        }
+    }
+
+    pub(crate) fn overrides(&self) -> impl Iterator<Item = Override> {
+        let settings = [
+            self.autonomous.map(Setting::Autonomous),
+            self.sandbox.map(Setting::Sandbox),
+            self.super_long.map(Setting::SuperLong),
+            self.model.clone().map(Setting::Model),
+        ];
+        settings.into_iter().flatten().map(|setting| {
+            let (key, value) = setting.entry();
+            let value = key.iter().rev().fold(value, |inner, &key| json!({ key: inner }));
+            Override { name: "a switch in this session".into(), value }
+        })
+    }
 }

@@ -115,6 +115,8 @@ impl Role {
             (old != new).then_some(new)
         }
         let mut update = SessionUpdated::default();
+        update.model = changed(&old.model.id, &self.model.id).cloned();
+        update.agent = changed(&old.stance.agent.name, &self.stance.agent.name).cloned();
         update.autonomous = changed(old.autonomous(), self.autonomous());
         update.sandbox = changed(old.setup.sandbox(), self.setup.sandbox());
         update.tools = changed(old.tool_names(), self.tool_names());

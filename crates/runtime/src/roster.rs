@@ -12,6 +12,7 @@ use crate::connect::Links;
 use crate::resolve::{Resolved, capabilities};
 use crate::role::{GoalPhase, Stance};
 
+pub(crate) const GOAL_TOOLS: [&str; 2] = ["goal_contract", "update_goal"];
 /// How deep subagents may start subagents.
 const DEEPEST_TASK: u8 = 2;
 
@@ -19,6 +20,7 @@ const DEEPEST_TASK: u8 = 2;
 enum Origin {
     BuiltIn,
     Mcp,
+    Custom,
     Goal(GoalPhase),
 }
 
@@ -44,7 +46,7 @@ pub(crate) struct Slot {
 }
 
 /// Whether a tool can be used, and if not, why.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct ToolHealth {
     pub name: String,
@@ -95,6 +97,14 @@ impl Toolbox {
             } else if resolved.wanted.as_ref().is_some_and(|wanted| !wanted.contains(slot.name.as_str())) {
                 slot.tool = Err("it is not in `tools.builtin`".into());
             }
+        }
+        for tool in &resolved.custom_tools {
+            let mut slot = Slot::of(Origin::Custom, tool.for_model());
+            if !bits.has(capabilities::CUSTOM_TOOLS) {
+                slot.tool = Err(bit_is_off(capabilities::CUSTOM_TOOLS).into());
+                trimmed.push(slot.name.clone());
+            }
+            slots.push(slot);
         }
         if !bits.has(capabilities::MCP) {
             for name in resolved.config().mcp.keys() {

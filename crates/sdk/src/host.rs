@@ -1,8 +1,9 @@
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use toprope_runtime::Environment;
 
-use crate::{Error, Options, Session, SessionInfo};
+use crate::{Error, Options, ProviderInfo, Saved, Session, SessionInfo, Setting, Stored, Trust};
 
 /// What a program's sessions share: one journal writer, one file watcher and one pool of connections. Make one, and
 /// clone it. It starts nothing until it is used.
@@ -17,7 +18,17 @@ impl Host {
 
     /// A host that sees these variables alone, as do the commands that its sessions run.
     pub fn with_env(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
-        Self(toprope_runtime::Host::new(Environment::from_iter(variables)))
+        Self(toprope_runtime::Host::new(Environment::from_iter(variables)).with_readers(toprope_insight::readers()))
+    }
+
+    /// Marks this process as one that serves other people's clients, which is where a `mobile` bundle belongs.
+    pub fn shared_server(self) -> Self {
+        Self(self.0.shared_server())
+    }
+
+    /// The folder where sessions are stored. It is made if it is missing, readable by its owner alone.
+    pub fn data_dir(&self) -> std::io::Result<PathBuf> {
+        self.0.env().create_data_dir()
     }
 
     /// Opens a new session, or the one that [`Options::resume`] names.
@@ -28,6 +39,32 @@ impl Host {
     /// Every stored session, the most recently used first.
     pub fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
         self.0.sessions()
+    }
+
+    /// A stored session, by its id, a unique prefix, or `last`: the newest of the workspace that `directory` is in.
+    pub fn stored(&self, id: &str, directory: impl AsRef<Path>) -> Result<Stored, Error> {
+        self.0.stored(id, directory.as_ref()).map(Stored)
+    }
+
+    /// Every provider that is configured or has a preset. With `look_for_local`, the usual local servers are asked
+    /// which models they have.
+    pub async fn providers(&self, options: &Options, look_for_local: bool) -> Result<Vec<ProviderInfo>, Error> {
+        Ok(self.0.inspect(options)?.providers(None, look_for_local).await)
+    }
+
+    /// Keeps a provider's key, as `toprope auth login` does.
+    pub fn login(&self, provider: &str, key: &str) -> Result<(), Error> {
+        self.0.login(provider, key)
+    }
+
+    /// What of the project's config is ignored until a person trusts it. None if nothing is.
+    pub fn trust(&self, options: &Options) -> Result<Option<Trust>, Error> {
+        self.0.trust(options)
+    }
+
+    /// Saves a setting in the project's config, keeping its comments. During a run, use [`Session::save`].
+    pub fn save(&self, options: &Options, setting: &Setting) -> Result<Saved, Error> {
+        self.0.save(options, setting)
     }
 
     /// What `/limits` would print in a session with these options. It needs no model, and stores nothing.

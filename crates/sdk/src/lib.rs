@@ -14,15 +14,18 @@
 
 mod host;
 mod session;
+mod stored;
 
 pub use host::Host;
 pub use session::Session;
+pub use stored::Stored;
 pub use toprope_protocol::{
     Check, Contract, Criterion, Decision, DecisionSource, Effort, EndReason, Error, ErrorCode, Event, EventKind, Goal,
     GoalStatus, Notice, NoticeCode, NoticeSource, PermissionReply, Question, QuestionOption, SandboxBackend,
     SandboxMode, SandboxState, Severity, StopCode, Todo, TodoStatus, ToolStatus, Usage, event,
 };
 pub use toprope_runtime::{
-    Answers, CommandInfo, Events, Feed, GoalBudget, Health, Modes, NotPending, NoticeFilter, Options, Prompt, Response,
-    SessionInfo, ToolHealth, parse_duration,
+    AgentInfo, Answers, Callback, CommandInfo, CustomTool, Events, Feed, GoalBudget, Health, Limit, Limits, ModelInfo,
+    Modes, NotPending, NoticeFilter, Options, Patch, Prompt, ProviderInfo, Response, Rollback, RolledBack, Saved,
+    SessionInfo, Setting, Status, ToolHealth, Trust, Unrestored, parse_duration,
 };

@@ -1,7 +1,7 @@
 use crate::event::{Failure, PermissionAsked, SessionEnd};
 use crate::{
-    Answers, CommandInfo, Error, ErrorCode, EventKind, Events, Feed, Goal, GoalBudget, Health, Modes, NotPending,
-    PermissionReply, Prompt, Response,
+    AgentInfo, Answers, CommandInfo, Error, ErrorCode, EventKind, Events, Feed, Goal, GoalBudget, Health, Limits,
+    Modes, NotPending, PermissionReply, Prompt, Response, Rollback, RolledBack, Saved, Setting, Status, Stored,
 };
 
 /// One conversation in one directory. No other process can run it while it is open. Dropping it aborts its run and
@@ -11,6 +11,15 @@ pub struct Session(pub(crate) toprope_runtime::Session);
 impl Session {
     pub fn id(&self) -> &str {
         self.0.id()
+    }
+
+    pub fn directory(&self) -> &std::path::Path {
+        self.0.directory()
+    }
+
+    /// Whether a run is going.
+    pub fn is_busy(&self) -> bool {
+        self.0.is_busy()
     }
 
     /// Works a prompt to its end. A hard error is an `Err`; a stop is an ordinary end, with its `stop_code`.
@@ -46,12 +55,18 @@ impl Session {
         self.0.command(name, arguments.into(), feed)
     }
 
+    /// Runs a command that the user typed, as a run of its own, and shows the model what came of it. Nothing is
+    /// asked, but denials and the sandbox hold.
+    pub fn shell(&self, line: impl Into<String>, feed: Feed) -> Result<Events, Error> {
+        self.0.shell(line.into(), feed)
+    }
+
     /// The commands that [`Session::command`] takes.
     pub fn commands(&self) -> Vec<CommandInfo> {
         self.0.commands()
     }
 
-    /// Every event from now on, until the session is closed.
+    /// Every event from now on, until the session is closed. Callbacks take nothing from these.
     pub fn subscribe(&self, feed: Feed) -> Events {
         self.0.subscribe(feed)
     }
@@ -81,9 +96,43 @@ impl Session {
         self.0.pending()
     }
 
-    /// Switches autonomous mode or the sandbox at once, during a run too.
+    /// Switches modes for this session: autonomous and the sandbox at once, during a run too.
     pub async fn switch(&self, modes: Modes) -> Result<(), Error> {
         self.0.switch(modes).await
+    }
+
+    /// Saves a setting in the project's config, keeping its comments. It does not switch this session.
+    pub async fn save(&self, setting: Setting) -> Result<Saved, Error> {
+        self.0.save(setting).await
+    }
+
+    pub fn status(&self) -> Status {
+        self.0.status()
+    }
+
+    /// The agents that can lead it.
+    pub fn agents(&self) -> Vec<AgentInfo> {
+        self.0.agents()
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.0.limits()
+    }
+
+    /// Its stored events and its diff.
+    pub fn stored(&self) -> Stored {
+        Stored(self.0.stored())
+    }
+
+    /// Undoes changes to files. No run may be going.
+    pub async fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
+        self.0.rollback(how).await
+    }
+
+    /// Takes back the last prompt, in the files and in the conversation, and emits `session.rewound`. If the rollback
+    /// is refused, nothing happens.
+    pub async fn undo(&self) -> Result<RolledBack, Error> {
+        self.0.undo().await
     }
 
     pub fn goal(&self) -> Option<Goal> {

@@ -1,6 +1,6 @@
 //! `toprope rollback`
 
-use toprope_runtime::{Rollback, RolledBack};
+use toprope_runtime::Rollback;
 
 use super::{Failure, Outcome, exit_code, host};
 use crate::flags::Place;
@@ -27,7 +27,7 @@ pub fn main(args: Args) -> Outcome {
     let session = host().stored(&args.id, &args.place.directory())?;
     let mut how = Rollback::default();
     (how.to, how.dry_run, how.force) = (args.to.unwrap_or(0), args.dry_run, args.force);
-    let RolledBack { report, undo_to } = session.rollback(how)?;
+    let report = session.rollback(how)?;
     if let Some(why) = report.refused {
         return Err(Failure::Plain(why));
     }
@@ -46,7 +46,7 @@ pub fn main(args: Args) -> Outcome {
             .map(|command| (Style::Bold, format!("The session's commits stay. To drop them: {command}"))),
     );
     let id = session.info().id;
-    lines.extend(undo_to.map(|seq| (Style::Dim, format!("To undo this: toprope rollback {id} --to {seq}"))));
+    lines.extend(report.undo_to.map(|seq| (Style::Dim, format!("To undo this: toprope rollback {id} --to {seq}"))));
     for (style, line) in lines {
         Stream::Out.line(style, &line)?;
     }

@@ -11,7 +11,9 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Outcome {
-    let sessions = toprope::Host::new().sessions()?;
+    let mut sessions = toprope::Host::new().sessions()?;
+    // One that was opened, and closed with no run.
+    sessions.retain(|session| !session.title.is_empty() || session.reason.is_some());
     if args.json {
         return print_json(&sessions);
     }

@@ -1,13 +1,14 @@
 //! What a session would be, found with no model call, no network and no subprocess, and leaving no file behind.
 
 mod doctor;
+mod limits;
 mod live;
 mod models;
 
 use std::sync::Arc;
 
 use serde::Serialize;
-use toprope_config::{LimitsReport, Loaded};
+use toprope_config::Loaded;
 use toprope_extensions::{McpState, McpStatus, mcp};
 use toprope_policy::{Outcome, Verdict, requests};
 use toprope_protocol::{Access, Action, DecisionSource, Error, Notice, Rule};
@@ -20,11 +21,12 @@ use crate::role::{self, Role};
 use crate::roster::{Slot, ToolHealth};
 use crate::{Host, Options};
 pub use doctor::Diagnosis;
+pub use limits::{Limit, Limits};
 pub use live::Trial;
 pub use models::{ModelInfo, ProviderInfo};
 
 /// The state now: what is degraded, and every tool that is built in or configured.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Health {
     pub notices: Vec<Notice>,
@@ -71,7 +73,7 @@ pub struct Explanation {
 /// The result of `resolve`, with the sandbox predicted and nothing connected.
 pub struct Inspection {
     options: Options,
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
     /// False for a bundle at a URL that was never fetched.
     bundle_known: bool,
 }
@@ -103,9 +105,9 @@ impl Inspection {
         &self.setup.resolved.loaded
     }
 
-    pub fn limits(&self) -> Result<LimitsReport, Error> {
+    pub fn limits(&self) -> Result<Limits, Error> {
         self.check_options()?;
-        Ok(self.config().limits_report(&self.setup.resolved.lead))
+        Ok(self.config().limits_report(&self.setup.resolved.lead).into())
     }
 
     /// What `/limits` prints, with these arguments.
@@ -147,7 +149,7 @@ impl Inspection {
     }
 }
 
-pub(crate) fn limits_text(report: &LimitsReport, arguments: &str) -> Result<String, Error> {
+pub(crate) fn limits_text(report: &Limits, arguments: &str) -> Result<String, Error> {
     match arguments.trim() {
         "" => Ok(report.to_string()),
         "help" => Ok(toprope_config::limits_help()),

@@ -11,6 +11,7 @@ use crate::resolve::models::price;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ModelInfo {
     /// `provider/model`
     pub id: String,
@@ -21,8 +22,16 @@ pub struct ModelInfo {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct ProviderInfo {
     pub id: String,
+    pub name: String,
+    /// Whether it is a server on this machine.
+    pub local: bool,
+    /// The variable that usually holds its key.
+    pub key_var: Option<String>,
+    /// `provider/model`
+    pub default_model: Option<String>,
     /// What is missing before it can be used.
     pub needs: Option<String>,
     pub models: Vec<ModelInfo>,
@@ -65,6 +74,15 @@ impl Inspection {
             let (input_price, output_price) = (rates.map(|rates| rates.input), rates.map(|rates| rates.output));
             ModelInfo { id: format!("{id}/{name}"), context, input_price, output_price }
         };
-        ProviderInfo { id: id.into(), needs, models: names.into_iter().map(describe).collect() }
+        let preset = presets::find(id);
+        ProviderInfo {
+            id: id.into(),
+            name: preset.map_or(id, |preset| preset.name).into(),
+            local: preset.is_some_and(|preset| preset.local),
+            key_var: preset.and_then(|preset| preset.key_vars.first()).map(|&name| name.into()),
+            default_model: preset.and_then(|preset| preset.default_model).map(|model| format!("{id}/{model}")),
+            needs,
+            models: names.into_iter().map(describe).collect(),
+        }
     }
 }

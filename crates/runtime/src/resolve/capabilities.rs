@@ -23,7 +23,7 @@ const BITS: &[(&str, bool, &[&str])] = &[
 ];
 
 pub(crate) const MCP: &str = "mcp";
-const CUSTOM_TOOLS: &str = "customTools";
+pub(crate) const CUSTOM_TOOLS: &str = "customTools";
 const FILE_AND_SHELL: [&str; 8] = ["read", "glob", "grep", "list", "write", "edit", "shell", "lsp"];
 
 /// The bits that are on.

@@ -20,7 +20,7 @@ use toprope_sandbox::Confinement;
 
 use crate::disk::name_for;
 use crate::options::invalid;
-use crate::{Host, Options};
+use crate::{CustomTool, Host, Options};
 use agents::{Agent, DEFAULT_AGENT};
 pub(crate) use bundle::Bundle;
 use instructions::Instruction;
@@ -50,6 +50,7 @@ pub(crate) struct Resolved {
     pub lead: String,
     /// The built-in tools that were asked for by name.
     pub wanted: Option<BTreeSet<&'static str>>,
+    pub custom_tools: Vec<CustomTool>,
     pub instructions: Vec<Instruction>,
     pub skills: skills::Skills,
     pub grants: Vec<Rule>,
@@ -89,13 +90,14 @@ impl Resolved {
             agents: agents::agents(&loaded.config),
             lead: DEFAULT_AGENT.into(),
             wanted: None,
+            custom_tools: options.custom_tools.clone(),
             instructions,
             skills,
             grants: Vec::new(),
             fallbacks: Vec::new(),
             bench: Bench::Absent,
             answer_schema: None,
-            errors: loaded.invalid_options.iter().map(|error| invalid(&error.message, &error.hint)).collect(),
+            errors: Vec::from_iter(loaded.invalid_options.clone()),
             notices,
             scripts,
             loaded,
@@ -184,13 +186,14 @@ impl Resolved {
     }
 
     fn find_lead(&mut self, options: &Options) -> Result<(), Error> {
-        let name = options.agent.as_deref().unwrap_or(DEFAULT_AGENT);
+        let name = options.named_agent().unwrap_or(DEFAULT_AGENT);
         self.lead = agents::find(&self.agents, name, Agent::can_lead)?.name.clone();
         Ok(())
     }
 
     /// Naming a tool is a claim that must hold.
     fn check_tools(&mut self, _: &Options) -> Result<(), Error> {
+        crate::custom::check(&self.custom_tools)?;
         let Some(names) = self.loaded.config.tools.builtin.clone() else { return Ok(()) };
         let (wanted, bits) = (self.wanted.insert(BTreeSet::new()), &self.bundle.capabilities);
         for name in names {

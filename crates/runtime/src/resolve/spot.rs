@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toprope_config::{Loaded, PresetKeys, Sources};
+use toprope_config::{Loaded, PresetKeys, Sources, trust};
 use toprope_journal::SessionRow;
 use toprope_model::presets;
 use toprope_protocol::Error;
@@ -66,12 +66,16 @@ impl Spot {
             directory: self.started_in(),
             overrides: options.overrides(),
             presets: presets::ALL.iter().map(keys).collect(),
-            ..Sources::default()
+            host_permissions: options.custom_tools.iter().map(|tool| tool.permission_name().to_owned()).collect(),
         }
     }
 
     pub fn load(&self, host: &Host, options: &Options) -> Loaded {
-        let mut loaded = toprope_config::load(&self.sources(host, options));
+        let mut sources = self.sources(host, options);
+        let of_client = options.client_config.clone().map(|config| trust::check_request(&sources, config)).transpose();
+        sources.overrides.extend(of_client.iter().flatten().cloned().chain(options.switched.overrides()));
+        let mut loaded = toprope_config::load(&sources);
+        loaded.invalid_options = loaded.invalid_options.or(of_client.err());
         if let Some(Detour { root, origin }) = &self.worktree {
             let protected = &mut loaded.config.isolation.protected;
             let twins: Vec<PathBuf> =

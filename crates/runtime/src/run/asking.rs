@@ -59,7 +59,7 @@ impl Worker<'_> {
             ask.reason.clone(),
             ask.always.iter().map(|rule| rule.pattern.clone()).collect(),
         );
-        if self.run.options.attended {
+        if self.run.options.answers_requests() {
             return self.wait_for_reply(request, asked, ask).await;
         }
         self.record(EventKind::PermissionAsked(asked));

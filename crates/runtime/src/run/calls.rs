@@ -10,7 +10,7 @@ use toprope_tools::Effect;
 use super::Halted;
 use super::worker::Worker;
 use crate::role::Role;
-use crate::state::not_run;
+use crate::state::{Fact, not_run};
 
 /// Neighbouring calls in one of these lanes run at the same time.
 #[derive(PartialEq)]
@@ -25,6 +25,12 @@ fn lane(role: &Role, call: &ToolCall) -> Option<Lane> {
         Effect::StartsAgents => Some(Lane::Subagents),
         Effect::Session | Effect::EditsFiles | Effect::RunsCommands => None,
     }
+}
+
+/// A `bash` call that no model made. Such a command is often a whole test suite, so it has half an hour.
+pub(super) fn command_call(id: String, line: &str) -> ToolCall {
+    let arguments = serde_json::json!({ "command": line, "timeout": 30 * 60 * 1000 });
+    ToolCall { id, provider_id: None, name: "bash".into(), arguments, malformed: None }
 }
 
 impl Worker<'_> {
@@ -49,6 +55,16 @@ impl Worker<'_> {
         let results = join_all(admitted).await;
         stop.map_err(|stop| self.run.halt(stop))?;
         Ok(results)
+    }
+
+    /// Runs a command that the user typed, and shows the model what came of it.
+    pub async fn run_for_user(mut self, line: String) -> Result<String, Halted> {
+        self.is_user = true;
+        let id = format!("call_{}_0", self.run.recorder().view(|state| state.seq));
+        for result in self.run_batch(&[command_call(id, &line)]).await? {
+            self.record(Fact::Told(format!("The user ran this command:\n$ {line}\n{}", result.output)));
+        }
+        self.run.check().map(|()| String::new())
     }
 
     /// Counts a call against the budgets and stores it. One that is not admitted has its result already.

@@ -45,10 +45,13 @@ impl Worker<'_> {
     async fn put_questions(&self, call: &ToolCall, questions: Vec<Question>) -> Result<Output, Halted> {
         let role = self.role().await?;
         let patience = role.setup.resolved.config().question.wait_seconds.filter(|&seconds| seconds > 0);
-        if self.run.options.attended
+        if self.run.options.answers_questions()
             && (!role.autonomous() || patience.is_some())
             && let Some(answers) = self.wait_for_answers(call, &questions, patience).await?
         {
+            if answers.is_empty() {
+                return Ok(denied("The user gave no answer."));
+            }
             let told =
                 questions.iter().zip(&answers).map(|(q, labels)| format!("\n- {}: {}", q.question, labels.join(", ")));
             return Ok(Output::ok(format!("The user answered:{}", told.collect::<String>())).with("answers", answers));

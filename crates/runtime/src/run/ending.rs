@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use toprope_config::SuperLong;
 use toprope_policy::budget::{Budget, Stop};
+use toprope_protocol::event::SessionEnd;
 use toprope_protocol::{EndReason, EventKind, GoalStatus};
 
 use super::{Halt, Halted, Run, answer};
@@ -12,9 +13,12 @@ use crate::clock::millis;
 use crate::role::Role;
 use crate::state::Interruption;
 use crate::sync::{blocking, lock};
+use crate::{EndingRun, Stored};
 
 /// How often the time limits are read again, since a reload may lower one.
 const RECHECK: Duration = Duration::from_secs(10);
+/// What hooks, and then readers, may take after an abort, since a signal must end a run within a second.
+const ABORT_GRACE: Duration = Duration::from_millis(300);
 
 impl Run {
     pub(super) fn is_super_long(lead: &Role) -> bool {
@@ -61,22 +65,52 @@ impl Run {
 
         let halt = self.control.reason.get();
         let reason = self.reason(halt);
-        self.end_hooks(reason).await;
+        self.unless_aborted(self.end_hooks(reason)).await;
         self.settle_goal(halt, reason);
-        let mut end = self.recorder().view(|state| state.ending(reason));
-        match (halt, answer) {
-            (Some(Halt::Error(error)), _) => {
-                self.recorder().record(None, EventKind::SessionError(error.clone().into()))
-            }
-            (Some(Halt::Stop(stop)), _) => {
-                end.stop_code = Some(stop.code);
-                self.recorder().record(None, EventKind::SessionError(stop.clone().into()));
-            }
-            (Some(Halt::Blocked(why) | Halt::Paused(why)), _) => end.text.clone_from(why),
-            (None, Ok(text)) => (end.text, end.output) = answer::shaped(&lead, text),
+        match halt {
+            Some(Halt::Error(error)) => self.recorder().record(None, EventKind::SessionError(error.clone().into())),
+            Some(Halt::Stop(stop)) => self.recorder().record(None, EventKind::SessionError(stop.clone().into())),
             _ => {}
         }
-        self.core.finish(&self.control, end);
+        let (text, output) = match (halt, answer) {
+            (Some(Halt::Blocked(why) | Halt::Paused(why)), _) => (why.clone(), None),
+            (None, Ok(text)) => answer::shaped(&lead, text),
+            _ => (String::new(), None),
+        };
+        let ending = |halt: Option<&Halt>| {
+            let reason = self.reason(halt);
+            let mut end = self.recorder().view(|state| state.ending(reason));
+            (end.text, end.output) = (text.clone(), output.clone());
+            if let Some(Halt::Stop(stop)) = halt {
+                end.stop_code = Some(stop.code);
+            }
+            end
+        };
+        self.unless_aborted(self.call_readers(&lead, &ending(halt))).await;
+        let halt = halt.or(self.control.reason.get().filter(|halt| matches!(halt, Halt::Degraded)));
+        self.core.finish(&self.control, ending(halt));
+    }
+
+    async fn call_readers(&self, lead: &Role, end: &SessionEnd) {
+        let (host, after_seq) = (&self.core.host, self.recorder().view(|state| state.run.after_seq));
+        let (loaded, http) = (&lead.setup.resolved.loaded, &lead.setup.links.http);
+        let run = EndingRun { host, session: Stored::of(host, &self.core.row), after_seq, end, loaded, http };
+        for reader in host.readers.iter() {
+            reader.run_ending(&run).await.into_iter().for_each(|notice| self.raise(notice));
+        }
+    }
+
+    /// Does last work, but no longer than an abort allows.
+    async fn unless_aborted(&self, work: impl Future<Output = ()>) {
+        let cut_short = async {
+            self.control.aborted.cancelled().await;
+            self.core.host.clock.sleep(ABORT_GRACE).await;
+        };
+        tokio::select! {
+            biased;
+            () = work => {}
+            () = cut_short => {}
+        }
     }
 
     fn reason(&self, halt: Option<&Halt>) -> EndReason {

@@ -9,6 +9,7 @@ use toprope_protocol::event::{Reminder, ReminderKind};
 use toprope_protocol::{Check, Contract, EventKind, Goal, GoalStatus, Notice, NoticeCode, StopCode, ToolStatus};
 use toprope_tools::Output;
 
+use super::calls::command_call;
 use super::worker::Worker;
 use super::{Halt, Halted, Run};
 use crate::role::GoalPhase;
@@ -16,8 +17,6 @@ use crate::state::{GoalState, Item};
 
 const REPLIES_WITHOUT_CONTRACT: u64 = 3;
 const REPLIES_WITHOUT_CALLS: u64 = 4;
-/// A check is often a whole test suite.
-const CHECK_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 
 const PLAN: &str = "This is a goal. Before any work, look at the code and call goal_contract with acceptance criteria \
 and the commands that check them. You can change nothing until it is accepted.";
@@ -140,13 +139,7 @@ impl Worker<'_> {
     async fn run_checks(&self, call: &ToolCall, checks: &[Check]) -> Result<Vec<String>, Halted> {
         let (checker, mut failures) = (Worker::beneath(self.run, &call.id, None), Vec::new());
         for (index, check) in checks.iter().enumerate() {
-            let as_call = ToolCall {
-                id: format!("{}_check_{index}", call.id),
-                provider_id: None,
-                name: "bash".into(),
-                arguments: json!({ "command": check.command, "timeout": CHECK_TIMEOUT_MS }),
-                malformed: None,
-            };
+            let as_call = command_call(format!("{}_check_{index}", call.id), &check.command);
             let result = checker.run_batch(&[as_call]).await?.pop();
             self.run.check()?;
             let passed = |result: &toprope_protocol::event::ToolResult| {

@@ -1,7 +1,5 @@
 //! Where hooks are run, and what their verdicts do.
 
-use std::time::Duration;
-
 use toprope_extensions::{HookCall, HookInput, HookOutcome, McpOrigin, Moment, Verdict};
 use toprope_model::ToolCall;
 use toprope_policy::Request;
@@ -14,9 +12,6 @@ use super::pipeline::Passage;
 use super::worker::Worker;
 use super::{Halt, Halted, Run};
 use crate::state::Task;
-
-/// What the last hooks of an aborted run may take, since a signal must end it within a second.
-const ABORT_GRACE: Duration = Duration::from_millis(400);
 
 impl Run {
     /// Runs the hooks of a moment, and raises or clears their notices.
@@ -93,19 +88,8 @@ impl Run {
     }
 
     pub(super) async fn end_hooks(&self, reason: EndReason) {
-        let hooks = async {
-            self.run_notice_hooks().await;
-            self.run_hooks(Moment::SessionEnd { reason }).await;
-        };
-        let cut_short = async {
-            self.control.aborted.cancelled().await;
-            self.core.host.clock.sleep(ABORT_GRACE).await;
-        };
-        tokio::select! {
-            biased;
-            () = hooks => {}
-            () = cut_short => {}
-        }
+        self.run_notice_hooks().await;
+        self.run_hooks(Moment::SessionEnd { reason }).await;
     }
 }
 

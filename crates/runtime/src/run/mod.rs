@@ -47,6 +47,8 @@ pub(crate) enum Work {
     /// A stored goal, made active again.
     ResumeGoal(Goal),
     Compact,
+    /// A command that the user typed.
+    Shell(String),
 }
 
 /// Why a run ends with no final answer.

@@ -50,7 +50,7 @@ pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
         Work::ResumeGoal(goal) => {
             Run::goal_time_limit(goal, run.recorder().view(|state| state.goal.as_ref().map_or(0, |goal| goal.ms_used)))
         }
-        Work::Prompt(_) | Work::Compact => None,
+        _ => None,
     };
     let answer = tokio::select! {
         biased;
@@ -69,7 +69,7 @@ fn lead_for(setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, E
     let (resolved, mut stance) = (&setup.resolved, setup.lead()?);
     let mut model = resolved.model_for(&stance.agent)?;
     if let Work::Prompt(said) | Work::Goal(_, said) = work
-        && options.agent.is_none()
+        && options.named_agent().is_none()
         && !resolved.config().routing.disable
         && let Some(specialist) = routing::route(&said.text)
         && let Ok(specialist) = agents::find(&resolved.agents, specialist, Agent::can_lead)
@@ -83,7 +83,7 @@ fn lead_for(setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, E
     stance.goal = match work {
         Work::Goal(goal, _) | Work::ResumeGoal(goal) if goal.contract.is_some() => Some(GoalPhase::Working),
         Work::Goal(..) | Work::ResumeGoal(_) => Some(GoalPhase::Planning),
-        Work::Prompt(_) | Work::Compact => None,
+        Work::Prompt(_) | Work::Compact | Work::Shell(_) => None,
     };
     Ok(Role::new(setup, stance, model))
 }
@@ -101,11 +101,12 @@ impl Run {
             lead.tool_names(),
             recorder.view(|state| state.worktree_branch.clone()),
         );
-        recorder.record(None, EventKind::SessionStart(start));
+        let limits = Fact::Limits(Box::new(resolved.loaded.limits.clone()));
+        recorder.record_all(None, [EventKind::SessionStart(start).into(), limits.into()]);
         self.open_notices(lead);
         let title = match work {
             Work::Prompt(said) | Work::Goal(_, said) => &said.text,
-            Work::ResumeGoal(_) | Work::Compact => "",
+            Work::ResumeGoal(_) | Work::Compact | Work::Shell(_) => "",
         };
         recorder.touch(title, None);
         if lead.stance.agent.name != resolved.lead {
@@ -132,6 +133,7 @@ impl Run {
                 self.set_goal(goal);
             }
             Work::ResumeGoal(goal) => self.take_up_goal(goal),
+            Work::Shell(line) => return worker.run_for_user(line).await,
             Work::Compact => return worker.compact_now().await,
         }
         worker.work().await

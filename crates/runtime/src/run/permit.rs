@@ -71,6 +71,7 @@ impl Worker<'_> {
         for (request, outcome) in open {
             let ruling = match &denial {
                 Some(denial) => denial.clone(),
+                None if self.is_user => Ruling::Allow(DecisionSource::User),
                 None if passage.hook_allows => Ruling::Allow(DecisionSource::Hook),
                 None => match self.adjudicate(call, &requests, &outcome, &mut consultation).await? {
                     Some(ruling) => ruling,

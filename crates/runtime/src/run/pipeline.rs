@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::future::join;
 use toprope_model::ToolCall;
 use toprope_policy::budget::WAITING;
 use toprope_protocol::event::{ToolOutput, ToolResult};
-use toprope_protocol::{EventKind, ToolStatus};
+use toprope_protocol::{EventKind, ToolStatus, event};
 use toprope_tools::{Call, Clearance, Effect, Output, Step, Tool};
 use toprope_workspace::{Restored, Writer};
 
@@ -105,7 +106,10 @@ impl Worker<'_> {
                         let text = format!("{}\n\n{why}", before.text).trim_start().to_owned();
                         return Ok(Output { metadata: before.metadata, ..denied(text) });
                     }
-                    let work = run.until_halted(then(passage.clearance));
+                    let clearance = passage.clearance;
+                    // In this order, so that the host is waiting for the result before anyone is told to make it.
+                    let work =
+                        run.until_halted(async { join(then(clearance), async { self.tell_host(call) }).await.0 });
                     match tool.effect() {
                         Effect::RunsCommands => self.measured(call, Writer::Command, passage, work).await?,
                         _ => work.await?,
@@ -120,6 +124,13 @@ impl Worker<'_> {
                     self.measured(call, Writer::FileTool, passage, async { Ok(work.await) }).await?
                 }
             };
+        }
+    }
+
+    fn tell_host(&self, call: &ToolCall) {
+        if self.run.options.custom_tools.iter().any(|tool| tool.name() == call.name) {
+            let call = event::ToolCall::new(call.id.clone(), call.name.clone(), call.arguments.clone());
+            self.record(EventKind::ToolDispatched(call));
         }
     }
 

@@ -20,16 +20,18 @@ pub(super) struct Worker<'a> {
     task: Option<String>,
     /// A subagent's role; the main agent has the run's.
     own_role: Option<Mutex<Arc<Role>>>,
+    /// Its call is the user's own, which answers whatever would be asked. Denials still hold.
+    pub is_user: bool,
 }
 
 impl<'a> Worker<'a> {
     pub fn main(run: &'a Run) -> Self {
-        Self { run, task: None, own_role: None }
+        Self { run, task: None, own_role: None, is_user: false }
     }
 
     /// An agent whose events belong to `call`. With no role of its own, it acts as the main agent does.
     pub fn beneath(run: &'a Run, call: &str, role: Option<Role>) -> Self {
-        Self { run, task: Some(call.into()), own_role: role.map(|role| Mutex::new(Arc::new(role))) }
+        Self { run, task: Some(call.into()), own_role: role.map(|role| Mutex::new(Arc::new(role))), is_user: false }
     }
 
     /// Takes turns until the model gives its final answer.

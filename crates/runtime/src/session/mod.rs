@@ -5,6 +5,8 @@ mod commands;
 mod modes;
 mod open;
 mod repeat;
+mod status;
+mod undo;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,8 +16,6 @@ use toprope_protocol::event::{PermissionAsked, SessionEnd};
 use toprope_protocol::{Error, ErrorCode, EventKind, Goal, GoalStatus, PermissionReply};
 use toprope_workspace::Site;
 
-use crate::archive::{Rollback, RolledBack, Stored};
-use crate::inspect::Health;
 use crate::options::{Prompt, invalid};
 use crate::queue::{Answers, NotPending, Queue};
 use crate::resolve::Spot;
@@ -27,6 +27,7 @@ use crate::sync::lock;
 use crate::{Host, Options};
 pub use commands::{CommandInfo, GoalBudget, Response};
 pub(crate) use open::{claim, recover};
+pub use status::{AgentInfo, Status};
 
 /// What a session and its runs share.
 pub(crate) struct Core {
@@ -36,6 +37,8 @@ pub(crate) struct Core {
     spot: Spot,
     pub recorder: Recorder,
     pub queue: Queue,
+    /// The notices of assembly that a callback has had, which the first run raises again.
+    pub delivered: Mutex<Vec<toprope_protocol::Notice>>,
     pub breaker: Mutex<Breaker>,
     /// Mode switches change these.
     options: Mutex<Options>,
@@ -68,6 +71,11 @@ impl Session {
     pub fn prompt(&self, prompt: Prompt, feed: Feed) -> Result<Events, Error> {
         let said = attach::read(&prompt, &self.0.idle_lead())?;
         self.0.start(Work::Prompt(said), feed)
+    }
+
+    /// Runs a command that the user typed, as a run of its own, and shows the model what came of it.
+    pub fn shell(&self, line: String, feed: Feed) -> Result<Events, Error> {
+        self.0.start(Work::Shell(line), feed)
     }
 
     /// Every event from now on, for as long as the session is open.
@@ -109,41 +117,6 @@ impl Session {
         self.0.goal()
     }
 
-    /// The active notices and every tool, as they are now.
-    pub fn health(&self) -> Health {
-        match self.0.control().and_then(|control| lock(&control.run).clone()) {
-            Some(run) => Health::of(&run.last_lead(), self.0.recorder.view(|state| state.run.notices.clone())),
-            None => {
-                let lead = self.0.idle_lead();
-                let mut notices = lead.notices();
-                notices.extend(crate::last_tools::vanished_tools(&lead, &self.0.options()));
-                Health::of(&lead, notices)
-            }
-        }
-    }
-
-    pub fn limits(&self) -> toprope_config::LimitsReport {
-        let lead = self.0.idle_lead();
-        lead.setup.resolved.loaded.limits_report(&lead.stance.agent.name)
-    }
-
-    pub fn stored(&self) -> Stored {
-        Stored::of(&self.0.host, &self.0.row)
-    }
-
-    /// Undoes changes to files. No run may be going.
-    pub async fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
-        let (core, stored) = (self.0.clone(), self.stored());
-        crate::sync::blocking(move || {
-            // Held throughout, so that no run starts meanwhile.
-            match *lock(&core.active) {
-                Some(_) => Err(busy(&core.row.id)),
-                None => stored.rollback_with(&core.recorder, &core.site, how),
-            }
-        })
-        .await
-    }
-
     /// Aborts any run and waits for its end, ends the session's processes, and lets others open it.
     pub async fn close(&self) {
         self.abort();
@@ -181,6 +154,10 @@ impl Core {
         lock(&self.active).clone()
     }
 
+    fn run(&self) -> Option<Arc<run::Run>> {
+        lock(&self.control()?.run).clone()
+    }
+
     fn goal(&self) -> Option<Goal> {
         self.recorder.view(|state| state.goal.as_ref().map(|state| state.goal.clone()))
     }
@@ -203,7 +180,7 @@ impl Core {
         let (reader, events) = self.recorder.subscribe(feed);
         let control = active.insert(Arc::new(Control::new(reader))).clone();
         tokio::spawn(run::drive(self.clone(), control, work));
-        Ok(events)
+        Ok(crate::callbacks::route(self, events, feed))
     }
 
     /// Records a run's end. Whoever sees that event finds the session idle.

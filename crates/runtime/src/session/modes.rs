@@ -1,10 +1,8 @@
 //! Keeping a session's setup current: reloading config, following servers, and switching modes.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serde_json::Value;
 use toprope_protocol::event::SessionUpdated;
 use toprope_protocol::{Error, EventKind, Rule};
 
@@ -13,6 +11,7 @@ use crate::connect::{Links, Setup};
 use crate::options::{Modes, invalid};
 use crate::resolve::Resolved;
 use crate::role::Role;
+use crate::settings::{Saved, Setting};
 use crate::sync::{blocking, lock};
 
 impl Session {
@@ -21,27 +20,24 @@ impl Session {
         let core = &self.0;
         let assembling = core.assembling.lock().await;
         let (old, mut options) = (core.idle_lead(), core.options());
-        (options.autonomous, options.sandbox) =
-            (modes.autonomous.or(options.autonomous), modes.sandbox.or(options.sandbox));
-        // Only what the person switched may get looser: whatever else has changed in the files waits for the next run.
-        let newer = core.spot.load(&core.host, &options);
-        let mut resolved = old.setup.resolved.clone();
-        resolved.loaded = resolved.loaded.tightened_by(&newer);
-        let (config, wanted) = (&mut resolved.loaded.config, &newer.config);
+        options.switched = modes.clone().over(options.switched);
+        let newer = core.host.resolve(&options, &core.spot, &core.scripts).await?;
+        let wanted = newer.config();
         if modes.autonomous.is_some_and(|on| on != wanted.autonomous)
             || modes.sandbox.is_some_and(|mode| mode != wanted.isolation.mode)
         {
             let message = "The session stays read-only with autonomous off, since its config cannot be read.";
             return Err(invalid(message, "Mend what notice `config_unparsed` names."));
         }
-        config.autonomous = modes.autonomous.unwrap_or(config.autonomous);
-        if modes.sandbox.is_some() {
-            (config.isolation.mode, config.isolation.network) = (wanted.isolation.mode, wanted.isolation.network);
-        }
-        let new = core.install(resolved, old.setup.links.clone()).await?;
+        let new = match core.control() {
+            None => core.adopt(newer).await?,
+            Some(_) => {
+                core.install(switched_in_a_run(&old.setup.resolved, &newer, &modes), old.setup.links.clone()).await?
+            }
+        };
         *lock(&core.options) = options;
         drop(assembling);
-        match core.control().and_then(|control| lock(&control.run).clone()) {
+        match core.run() {
             // If this halts the run, the run's own events say why.
             Some(run) => drop(run.lead().await),
             None => core.announce_idle(&old, &core.idle_lead()),
@@ -52,21 +48,35 @@ impl Session {
         Ok(())
     }
 
-    /// Saves a value in the project's config, such as `["isolation", "mode"]`, and gives the file.
-    pub async fn save(&self, key: &'static [&'static str], value: Value) -> Result<PathBuf, Error> {
+    /// Saves a setting in the project's config. It does not switch this session.
+    pub async fn save(&self, setting: Setting) -> Result<Saved, Error> {
         let core = self.0.clone();
-        let saved = blocking(move || {
-            let sources = core.spot.sources(&core.host, &core.options());
-            let save = || toprope_config::save(&sources, key, value);
+        blocking(move || {
+            let save = || setting.save(&core.spot.sources(&core.host, &core.options()));
             let loaded = &core.idle_lead().setup.resolved.loaded;
             let nearest = loaded.files.last().filter(|file| file.starts_with(&loaded.workspace));
-            match core.control().and_then(|control| lock(&control.run).clone()) {
+            match core.run() {
                 Some(run) => run.exempt(nearest.unwrap_or(&loaded.workspace.join("toprope.json")), save),
                 None => save(),
             }
-        });
-        saved.await.map_err(|error| invalid(error.message, error.hint))
+        })
+        .await
     }
+}
+
+/// Only what the person switched may get looser: whatever else has changed in the files waits for the next run.
+fn switched_in_a_run(old: &Resolved, newer: &Resolved, modes: &Modes) -> Resolved {
+    let mut resolved = old.clone();
+    resolved.loaded = old.loaded.tightened_by(&newer.loaded);
+    let (config, wanted) = (&mut resolved.loaded.config, newer.config());
+    config.autonomous = modes.autonomous.unwrap_or(config.autonomous);
+    if modes.sandbox.is_some() {
+        (config.isolation.mode, config.isolation.network) = (wanted.isolation.mode, wanted.isolation.network);
+    }
+    if modes.super_long.is_some() {
+        config.super_long = wanted.super_long;
+    }
+    resolved
 }
 
 impl Core {
@@ -77,7 +87,12 @@ impl Core {
         if self.fresh.swap(false, Ordering::Relaxed) && !old.resolved.loaded.is_stale() {
             return Ok(old);
         }
-        let resolved = self.host.resolve(&self.options(), &self.spot, &self.scripts).await?;
+        self.adopt(self.host.resolve(&self.options(), &self.spot, &self.scripts).await?).await
+    }
+
+    /// Puts a setup in force while no run is going.
+    async fn adopt(&self, resolved: Resolved) -> Result<Arc<Setup>, Error> {
+        let old = self.idle_lead().setup.clone();
         let links = match Links::suit(&old.resolved, &resolved) {
             true => old.links.clone(),
             false => Arc::new(Links::connect(&resolved, &self.row.id).await?),

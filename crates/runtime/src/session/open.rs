@@ -74,6 +74,7 @@ impl Host {
             site,
             recorder,
             queue: Default::default(),
+            delivered: Mutex::default(),
             breaker: Mutex::default(),
             options: Mutex::new(options),
             lead: Mutex::new(Arc::new(lead)),
@@ -89,7 +90,9 @@ impl Host {
             let core = core.clone();
             blocking(move || recover(&core.host, &core.recorder, &core.site)).await;
         }
-        Ok(Session(core))
+        let session = Session(core);
+        crate::callbacks::deliver_opening(&session.0, || session.health().notices).await;
+        Ok(session)
     }
 
     /// `resolve`, with the bundle fetched, and its first error if it has any.

@@ -3,8 +3,10 @@
 mod entries;
 mod goal;
 mod history;
+mod load;
 mod record;
 mod recorder;
+mod stream;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,9 +18,11 @@ use toprope_protocol::{Decision, DecisionSource, EndReason, Event, EventKind, No
 pub(crate) use entries::{Interruption, not_run};
 pub(crate) use goal::GoalState;
 pub(crate) use history::History;
+pub(crate) use load::read_event;
 pub(crate) use record::{Fact, Private};
-pub use recorder::{Events, Feed};
-pub(crate) use recorder::{Item, Recorder, read_event};
+pub(crate) use recorder::{Item, Recorder};
+pub(crate) use stream::Outlet;
+pub use stream::{Events, Feed};
 
 /// `session.end` lists no more denials than this.
 const DENIALS_LISTED: usize = 1_000;
@@ -40,6 +44,8 @@ pub(crate) struct Thread {
 #[derive(Debug, Default)]
 pub(crate) struct RunState {
     pub number: u32,
+    /// The `seq` before its first event.
+    pub after_seq: u64,
     /// From `session.start` to `session.end`. Still true after loading, it means a crash.
     pub open: bool,
     pub tally: Tally,
@@ -68,6 +74,8 @@ pub(crate) struct State {
     /// The files changed in any run.
     pub changed: BTreeSet<String>,
     pub worktree_branch: Option<String>,
+    /// The `seq` before each run that began with a prompt, less those that were taken back.
+    pub undo_points: Vec<u64>,
     main: Thread,
     tasks: BTreeMap<String, Thread>,
     /// Stands for a subagent that has no records yet.
@@ -102,7 +110,12 @@ impl State {
 
     fn apply_event(&mut self, event: &Event) {
         if matches!(event.kind, EventKind::SessionStart(_)) {
-            self.run = RunState { number: event.run, open: true, ..RunState::default() };
+            self.run = RunState {
+                number: event.run,
+                after_seq: self.seq.saturating_sub(1),
+                open: true,
+                ..RunState::default()
+            };
             self.main.progress = Progress::default();
             self.tasks.clear();
         }
@@ -114,6 +127,13 @@ impl State {
             self.thread_mut(event.task.as_deref()).progress.apply(event);
         }
         self.apply_to_run(&event.kind);
+        match &event.kind {
+            EventKind::Prompt(_) if self.undo_points.last() != Some(&self.run.after_seq) => {
+                self.undo_points.push(self.run.after_seq)
+            }
+            EventKind::SessionRewound(rewound) => self.undo_points.retain(|&point| point < rewound.to),
+            _ => {}
+        }
         let thread = self.thread_mut(event.task.as_deref());
         match &event.kind {
             EventKind::Prompt(prompt) => {
@@ -185,7 +205,14 @@ impl State {
                 self.main.history.tell(words.into());
             }
             Fact::Worktree { branch } => self.worktree_branch = Some(branch),
-            Fact::Requests { .. } | Fact::Footprint(_) | Fact::Forked { .. } => {}
+            Fact::Told(words) => self.thread_mut(task).history.tell(words),
+            Fact::Rewind { messages, prompts, todos } => {
+                self.main.history.replace(messages);
+                (self.main.prompts, self.main.todos) = (prompts, todos);
+            }
+            // The earlier prompts' changes are the other session's, so they cannot be taken back here.
+            Fact::Forked { .. } => self.undo_points.clear(),
+            Fact::Requests { .. } | Fact::Limits(_) | Fact::Footprint(_) => {}
         }
     }
 }

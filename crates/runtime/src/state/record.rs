@@ -5,7 +5,7 @@ use toprope_model::{Assistant, Message};
 use toprope_policy::Request;
 use toprope_policy::budget::Tally;
 use toprope_policy::question::Choice;
-use toprope_protocol::{Image, Todo, Usage};
+use toprope_protocol::{Image, Limits, Todo, Usage};
 use toprope_workspace::Footprint;
 
 /// A fact that a session needs to carry on, and that events leave out.
@@ -20,6 +20,16 @@ pub(crate) enum Fact {
     Requests {
         call: String,
         requests: Vec<Request>,
+    },
+    /// The limits that a run started with.
+    Limits(Box<Limits>),
+    /// Words for the model that are neither a prompt nor a reminder.
+    Told(String),
+    /// The main agent's state as it was before a prompt that was taken back.
+    Rewind {
+        messages: Vec<Message>,
+        prompts: Vec<String>,
+        todos: Vec<Todo>,
     },
     Todos(Vec<Todo>),
     /// Questions that were answered with no person.
@@ -69,6 +79,9 @@ impl Private {
             Fact::Reply(_) => "reply",
             Fact::Images(_) => "images",
             Fact::Requests { .. } => "requests",
+            Fact::Limits(_) => "limits",
+            Fact::Told(_) => "told",
+            Fact::Rewind { .. } => "rewind",
             Fact::Todos(_) => "todos",
             Fact::Choices(_) => "choices",
             Fact::Spend { .. } => "spend",

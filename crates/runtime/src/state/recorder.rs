@@ -1,23 +1,18 @@
 //! The one way by which anything happens in a session: mask, store, fold, and only then show.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
-use toprope_journal::{Entry, Journal, Select, SessionKey, SessionRow, Visibility};
+use toprope_journal::{Entry, Journal, SessionKey, SessionRow, Visibility};
 use toprope_protocol::event::NoticeCleared;
 use toprope_protocol::{Error, Event, EventKind, Notice, NoticeCode, Secrets};
 
-use super::record::is_replaced_by_summary;
-use super::{Fact, Private, State, Task};
+use super::stream::Outlet;
+use super::{Events, Fact, Feed, Private, State, Task};
 use crate::Host;
 use crate::sync::lock;
-
-/// A reader that is this many events behind gets no live-only ones, which stored events repeat anyway.
-const LIVE_BACKLOG: usize = 1_024;
 
 /// Something to record.
 pub(crate) enum Item {
@@ -37,44 +32,13 @@ impl From<Fact> for Item {
     }
 }
 
-/// Which events a reader gets.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Feed {
-    Stored,
-    /// Deltas and command output too.
-    Live,
-}
-
-/// Events, in order. A slow reader never slows a run.
-#[derive(Debug)]
-pub struct Events {
-    receiver: mpsc::UnboundedReceiver<Event>,
-    behind: Arc<AtomicUsize>,
-}
-
-impl Events {
-    /// The next event, or `None` at the end. Cancel-safe.
-    pub async fn next(&mut self) -> Option<Event> {
-        let event = self.receiver.recv().await?;
-        self.behind.fetch_sub(1, Ordering::Relaxed);
-        Some(event)
-    }
-}
-
-struct Reader {
-    id: u64,
-    feed: Feed,
-    sender: mpsc::UnboundedSender<Event>,
-    behind: Arc<AtomicUsize>,
-}
-
 #[derive(Default)]
 struct Inner {
     state: State,
     secrets: Secrets,
     /// Records that the journal has not taken yet. They are offered again with each new one.
     unstored: Vec<Entry<'static>>,
-    readers: Vec<Reader>,
+    readers: Vec<(u64, Outlet)>,
     readers_ever: u64,
 }
 
@@ -88,32 +52,9 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     /// Folds what the journal has of a session. `seen` gets each event that is read.
-    pub fn load(host: &Host, row: &SessionRow, mut seen: impl FnMut(&Event)) -> Result<Self, Error> {
+    pub fn load(host: &Host, row: &SessionRow, seen: impl FnMut(&Event)) -> Result<Self, Error> {
         let journal = host.journal()?;
-        let summary = journal.newest(row.key, Private::SUMMARY).map_err(|cause| host.store_error(cause))?;
-        let (mut state, mut unreadable) = (State::default(), None);
-        let fold = |entry: Entry<'_>| {
-            state.seq = entry.seq;
-            if summary.is_some_and(|summary| entry.seq < summary) && is_replaced_by_summary(&entry.kind) {
-                return;
-            }
-            let applied = match entry.visibility {
-                Visibility::Private => serde_json::from_str(&entry.body).map(|private| state.apply_private(private)),
-                Visibility::Event => read_event(&entry, &row.id).map(|event| {
-                    seen(&event);
-                    state.apply_event(&event);
-                }),
-            };
-            if let Err(cause) = applied {
-                unreadable.get_or_insert(format!("record {} of session {} is unreadable ({cause})", entry.seq, row.id));
-            }
-        };
-        journal.read(row.key, Select::default(), fold).map_err(|cause| host.store_error(cause))?;
-        if let Some(cause) = unreadable {
-            let mut error = host.store_error(cause);
-            error.hint = "If a newer Toprope wrote it, upgrade. Otherwise start a new session.".into();
-            return Err(error);
-        }
+        let state = State::load(host, row, u64::MAX, seen)?;
         let inner = Mutex::new(Inner { state, ..Inner::default() });
         Ok(Self { host: host.clone(), journal, key: row.key, id: row.id.clone(), inner })
     }
@@ -132,6 +73,13 @@ impl Recorder {
         lock(&self.inner).unstored.is_empty()
     }
 
+    /// `journal_degraded`, for the time between runs.
+    pub fn unstored_notice(&self) -> Option<Notice> {
+        let inner = lock(&self.inner);
+        let notice = inner.state.run.notices.iter().find(|notice| notice.code == NoticeCode::JournalDegraded);
+        notice.filter(|_| !inner.unstored.is_empty()).cloned()
+    }
+
     pub fn record(&self, task: Task<'_>, item: impl Into<Item>) {
         self.record_all(task, [item.into()]);
     }
@@ -144,7 +92,7 @@ impl Recorder {
     /// Shows an event that is not stored. Its text must be masked already.
     pub fn show(&self, task: Task<'_>, kind: EventKind) {
         let mut inner = lock(&self.inner);
-        if inner.readers.iter().any(|reader| reader.feed == Feed::Live) {
+        if inner.readers.iter().any(|(_, outlet)| outlet.feed == Feed::Live) {
             let event = self.envelope(&inner.state, task, kind, None);
             inner.publish(&event);
         }
@@ -162,17 +110,16 @@ impl Recorder {
 
     /// Starts a reader at the next event. Its events end when the id is given to [`Self::unsubscribe`].
     pub fn subscribe(&self, feed: Feed) -> (u64, Events) {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        let behind = Arc::<AtomicUsize>::default();
+        let (outlet, events) = Outlet::new(feed);
         let mut inner = lock(&self.inner);
         inner.readers_ever += 1;
         let id = inner.readers_ever;
-        inner.readers.push(Reader { id, feed, sender, behind: behind.clone() });
-        (id, Events { receiver, behind })
+        inner.readers.push((id, outlet));
+        (id, events)
     }
 
     pub fn unsubscribe(&self, id: u64) {
-        lock(&self.inner).readers.retain(|reader| reader.id != id);
+        lock(&self.inner).readers.retain(|(other, _)| *other != id);
     }
 
     pub fn unsubscribe_all(&self) {
@@ -249,14 +196,7 @@ impl Recorder {
 
 impl Inner {
     fn publish(&mut self, event: &Event) {
-        self.readers.retain(|reader| {
-            let skipped = event.seq.is_none()
-                && (reader.feed == Feed::Stored || reader.behind.load(Ordering::Relaxed) >= LIVE_BACKLOG);
-            skipped || {
-                reader.behind.fetch_add(1, Ordering::Relaxed);
-                reader.sender.send(event.clone()).is_ok()
-            }
-        });
+        self.readers.retain(|(_, outlet)| outlet.send(event));
     }
 }
 
@@ -276,11 +216,4 @@ fn masked<T: Serialize + DeserializeOwned>(record: T, secrets: &Secrets) -> (T, 
         // It fails to parse only if the "secret" is one of the protocol's own names, which is no secret.
         Cow::Owned(masked) => serde_json::from_str(&masked).map_or((record, json), |record| (record, masked)),
     }
-}
-
-/// A stored event. Those that a fork copied are given the fork's id.
-pub(crate) fn read_event(entry: &Entry<'_>, session: &str) -> serde_json::Result<Event> {
-    let mut event: Event = serde_json::from_str(&entry.body)?;
-    event.session = Some(session.to_owned());
-    Ok(event)
 }

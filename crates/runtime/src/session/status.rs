@@ -1,0 +1,86 @@
+//! How a session stands just now.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use toprope_config::SuperLong;
+use toprope_protocol::SandboxState;
+
+use super::Session;
+use crate::inspect::{Health, Limits};
+use crate::last_tools::vanished_tools;
+use crate::role::Role;
+
+/// What a status bar shows.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Status {
+    pub model: String,
+    pub agent: String,
+    pub autonomous: bool,
+    pub sandbox: SandboxState,
+    pub super_long: bool,
+    /// The most tokens that a prompt may have.
+    pub context_window: u64,
+    /// The files that a run may change in autonomous mode.
+    pub files_limit: u64,
+    pub lines_limit: u64,
+}
+
+/// An agent that can lead a session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AgentInfo {
+    pub name: String,
+    pub description: String,
+}
+
+impl Session {
+    pub fn status(&self) -> Status {
+        let lead = self.lead();
+        let loaded = &lead.setup.resolved.loaded;
+        Status {
+            model: lead.model.id.clone(),
+            agent: lead.stance.agent.name.clone(),
+            autonomous: lead.autonomous(),
+            sandbox: lead.setup.sandbox(),
+            super_long: loaded.config.super_long != SuperLong::Off,
+            context_window: lead.model.window(),
+            files_limit: loaded.limits.files_total,
+            lines_limit: loaded.limits.lines_total,
+        }
+    }
+
+    pub fn agents(&self) -> Vec<AgentInfo> {
+        let lead = self.lead();
+        let leaders = lead.setup.resolved.agents.iter().filter(|agent| agent.can_lead());
+        leaders.map(|agent| AgentInfo { name: agent.name.clone(), description: agent.description.clone() }).collect()
+    }
+
+    /// The active notices and every tool.
+    pub fn health(&self) -> Health {
+        if let Some(run) = self.0.run() {
+            return Health::of(&run.last_lead(), self.0.recorder.view(|state| state.run.notices.clone()));
+        }
+        let mut lead = self.0.idle_lead();
+        if lead.setup.servers_changed() {
+            let setup = lead.setup.with_servers_as_they_are();
+            lead = Arc::new(Role::new(Arc::new(setup), lead.stance.clone(), lead.model.clone()));
+        }
+        let mut notices = lead.notices();
+        notices.extend(vanished_tools(&lead, &self.0.options()));
+        notices.extend(self.0.recorder.unstored_notice());
+        Health::of(&lead, notices)
+    }
+
+    pub fn limits(&self) -> Limits {
+        let lead = self.lead();
+        lead.setup.resolved.loaded.limits_report(&lead.stance.agent.name).into()
+    }
+
+    fn lead(&self) -> Arc<Role> {
+        self.0.run().map_or_else(|| self.0.idle_lead(), |run| run.last_lead())
+    }
+}

@@ -1,0 +1,56 @@
+//! Taking work back in a session that is open.
+
+use toprope_protocol::event::SessionRewound;
+use toprope_protocol::{Error, EventKind};
+
+use super::{Core, Session, busy};
+use crate::archive::{Rollback, RolledBack, Stored};
+use crate::options::invalid;
+use crate::state::{Fact, State};
+use crate::sync::{blocking, lock};
+
+impl Session {
+    pub fn stored(&self) -> Stored {
+        Stored::of(&self.0.host, &self.0.row)
+    }
+
+    /// Undoes changes to files.
+    pub async fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
+        self.while_idle(move |core, stored| stored.rollback_with(&core.recorder, &core.site, how)).await
+    }
+
+    /// Takes back the last prompt, in the files and in the conversation. If the rollback is refused, so is this.
+    pub async fn undo(&self) -> Result<RolledBack, Error> {
+        self.while_idle(|core, stored| {
+            let to = core.recorder.view(|state| state.undo_points.last().copied());
+            let to = to.ok_or_else(|| invalid("There is no prompt to take back.", "Nothing was changed."))?;
+            let before = State::load(&core.host, &core.row, to, |_| {})?;
+            let report = stored.rollback_with(&core.recorder, &core.site, Rollback { to, ..Rollback::default() })?;
+            if report.refused.is_none() {
+                let thread = before.thread(None);
+                let (messages, prompts, todos) =
+                    (thread.history.messages().to_vec(), thread.prompts.clone(), thread.todos.clone());
+                let rewound = EventKind::SessionRewound(SessionRewound::new(to));
+                core.recorder.record_all(None, [Fact::Rewind { messages, prompts, todos }.into(), rewound.into()]);
+            }
+            Ok(report)
+        })
+        .await
+    }
+
+    async fn while_idle<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, Stored) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (core, stored) = (self.0.clone(), self.stored());
+        blocking(move || {
+            // Held throughout, so that no run starts meanwhile.
+            let active = lock(&core.active);
+            match (&*active, lock(&core.claim).is_some()) {
+                (None, true) => work(&core, stored),
+                _ => Err(busy(&core.row.id)),
+            }
+        })
+        .await
+    }
+}

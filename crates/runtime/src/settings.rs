@@ -1,0 +1,88 @@
+//! What a person can change for good from a front end: saved settings, trust and keys. All of it blocks.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use toprope_config::{Loaded, Sources, auth, trust};
+use toprope_protocol::{Error, SandboxMode};
+
+use crate::options::invalid;
+use crate::resolve::Spot;
+use crate::{Host, Options};
+
+/// A value that can be saved in the project's config.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Setting {
+    Autonomous(bool),
+    Sandbox(SandboxMode),
+    SuperLong(bool),
+    Model(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Saved {
+    pub file: PathBuf,
+    /// The flag or variable that holds the value, so that the saved one has no effect while that is set.
+    pub held_by: Option<String>,
+}
+
+fn refused(error: toprope_config::Error) -> Error {
+    invalid(error.message, error.hint)
+}
+
+impl Setting {
+    pub(crate) fn entry(&self) -> (&'static [&'static str], Value) {
+        match self {
+            Self::Autonomous(on) => (&["autonomous"], json!(on)),
+            Self::Sandbox(mode) => (&["isolation", "mode"], json!(mode)),
+            Self::SuperLong(on) => (&["super_long"], json!(on)),
+            Self::Model(model) => (&["model"], json!(model)),
+        }
+    }
+
+    pub(crate) fn save(&self, sources: &Sources) -> Result<Saved, Error> {
+        let (key, value) = self.entry();
+        let file = toprope_config::save(sources, key, value).map_err(refused)?;
+        let source = toprope_config::load(sources).source_of(key);
+        Ok(Saved { file, held_by: source.outranks_files().then(|| source.to_string()) })
+    }
+}
+
+/// The parts of a project's config that are ignored until a person trusts them.
+#[derive(Debug, Clone)]
+pub struct Trust(Loaded);
+
+impl Trust {
+    /// Each part as `key = value`, with secrets masked: what to show before asking.
+    pub fn parts(&self) -> Vec<String> {
+        trust::status(&self.0).parts.iter().map(|row| format!("{} = {}", row.key, row.value)).collect()
+    }
+
+    /// Whether it was trusted before, and has changed since.
+    pub fn has_lapsed(&self) -> bool {
+        trust::status(&self.0).state == trust::State::Lapsed
+    }
+
+    /// Trusts the parts as they were shown. It holds from the next run on.
+    pub fn grant(&self) -> Result<(), Error> {
+        trust::grant(&self.0).map_err(refused)
+    }
+}
+
+impl Host {
+    pub fn save(&self, options: &Options, setting: &Setting) -> Result<Saved, Error> {
+        setting.save(&Spot::here(options)?.sources(self, options))
+    }
+
+    /// None where the project is trusted, or has nothing that needs it.
+    pub fn trust(&self, options: &Options) -> Result<Option<Trust>, Error> {
+        let loaded = Spot::here(options)?.load(self, options);
+        Ok((!loaded.trusted && !trust::status(&loaded).parts.is_empty()).then_some(Trust(loaded)))
+    }
+
+    pub fn login(&self, provider: &str, key: &str) -> Result<(), Error> {
+        auth::login(&self.env, provider, key).map_err(refused)
+    }
+}

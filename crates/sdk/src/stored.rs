@@ -1,0 +1,30 @@
+use crate::{Error, Event, Patch, Rollback, RolledBack, SessionInfo};
+
+/// A session as the journal has it, open or not. Its methods block on the disk.
+pub struct Stored(pub(crate) toprope_runtime::Stored);
+
+impl Stored {
+    pub fn info(&self) -> SessionInfo {
+        self.0.info()
+    }
+
+    /// Up to `limit` events whose `seq` is above `after`, in order. None are left when it gives fewer.
+    pub fn events(&self, after: u64, limit: usize) -> Result<Vec<Event>, Error> {
+        self.0.page(after, limit)
+    }
+
+    /// What it changed in the workspace.
+    pub fn diff(&self) -> Result<Patch, Error> {
+        self.0.diff()
+    }
+
+    /// Undoes its changes to files. For one that is open, use [`Session::rollback`](crate::Session::rollback).
+    pub fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
+        self.0.rollback(how)
+    }
+
+    /// Deletes it, with its snapshots. The workspace stays as it is. It must not be open.
+    pub fn delete(self) -> Result<(), Error> {
+        self.0.delete()
+    }
+}
