@@ -4,6 +4,7 @@
 //! people may see. Many processes can share it, and [`Journal::claim`] lets one at a time run a session.
 
 mod claim;
+mod digests;
 mod records;
 mod schema;
 mod sessions;
@@ -16,7 +17,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rusqlite::Connection;
 
 pub use claim::Claim;
-pub use records::{Entry, Select, Visibility};
+pub use digests::Series;
+pub use records::{Entry, Kinds, Select, Visibility};
 pub use sessions::{NewSession, SessionKey, SessionRow};
 
 const FILE_NAME: &str = "journal.db";

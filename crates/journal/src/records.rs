@@ -32,6 +32,14 @@ pub struct Select<'a> {
     pub kind: Option<&'a str>,
 }
 
+/// The kinds of record on a page.
+#[derive(Debug, Clone, Copy)]
+pub enum Kinds<'a> {
+    Only(&'a [&'a str]),
+    /// Every event, and these private records.
+    EventsAnd(&'a [&'a str]),
+}
+
 impl Journal {
     /// Stores all of `entries`, or none.
     pub fn append(&self, session: SessionKey, entries: &[Entry<'_>]) -> Result<()> {
@@ -65,14 +73,24 @@ impl Journal {
 
     /// Up to `limit` of the records that are events, with a `seq` above `after`.
     pub fn events(&self, session: SessionKey, after: u64, limit: usize) -> Result<Vec<Entry<'static>>> {
+        self.page(session, after, limit, Kinds::EventsAnd(&[]))
+    }
+
+    /// Up to `limit` records with a `seq` above `after`. Between pages, writers get their turn.
+    pub fn page(&self, session: SessionKey, after: u64, limit: usize, kinds: Kinds<'_>) -> Result<Vec<Entry<'static>>> {
         let connection = self.connection();
         let mut query = connection.prepare_cached(
-            "SELECT seq, kind, body FROM records WHERE session = ? AND seq > ? AND NOT private ORDER BY seq LIMIT ?",
+            "SELECT seq, kind, private, body FROM records
+             WHERE session = ? AND seq > ? AND (? AND NOT private OR instr(?, ' ' || kind || ' '))
+             ORDER BY seq LIMIT ?",
         )?;
         let (after, limit) = (i64::try_from(after).unwrap_or(i64::MAX), i64::try_from(limit).unwrap_or(i64::MAX));
-        let rows = query.query_map(params![session.0, after, limit], |row| {
-            let (kind, body) = (row.get::<_, String>(1)?.into(), row.get::<_, String>(2)?.into());
-            Ok(Entry { seq: row.get::<_, i64>(0)?.cast_unsigned(), kind, visibility: Visibility::Event, body })
+        let (Kinds::Only(named) | Kinds::EventsAnd(named)) = kinds;
+        let (events, kinds) = (matches!(kinds, Kinds::EventsAnd(_)), format!(" {} ", named.join(" ")));
+        let rows = query.query_map(params![session.0, after, events, kinds, limit], |row| {
+            let (kind, body) = (row.get::<_, String>(1)?.into(), row.get::<_, String>(3)?.into());
+            let visibility = if row.get(2)? { Visibility::Private } else { Visibility::Event };
+            Ok(Entry { seq: row.get::<_, i64>(0)?.cast_unsigned(), kind, visibility, body })
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }

@@ -29,6 +29,15 @@ const MIGRATIONS: &[&str] = &["
         body    TEXT NOT NULL
     ) STRICT;
     CREATE UNIQUE INDEX records_in_order ON records (session, seq);
+    CREATE TABLE digests (
+        key     INTEGER PRIMARY KEY,
+        session INTEGER NOT NULL,
+        folder  TEXT NOT NULL,
+        agent   TEXT NOT NULL,
+        body    TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX digests_in_series ON digests (folder, agent);
+    CREATE INDEX digests_of_session ON digests (session);
 "];
 
 /// How long a write waits for another process's.

@@ -103,6 +103,7 @@ impl Journal {
         let mut connection = self.connection();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute("DELETE FROM records WHERE session = ?", [session.0])?;
+        transaction.execute("DELETE FROM digests WHERE session = ?", [session.0])?;
         transaction.execute("DELETE FROM sessions WHERE key = ?", [session.0])?;
         transaction.commit()?;
         Ok(std::fs::remove_file(self.lock_path(session))?)

@@ -102,3 +102,32 @@ fn many_writers_can_make_and_share_one_private_journal() {
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&folder), mode(&Journal::path(&folder))), (0o700, 0o600));
 }
+
+#[test]
+fn a_page_holds_the_kinds_asked_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::open(folder.path()).unwrap();
+    let key = journal.create(new("a", 1)).unwrap().key;
+    let private = |seq, kind| Entry { visibility: Visibility::Private, ..entry(seq, kind) };
+    journal.append(key, &[entry(1, "x"), private(2, "p"), private(3, "pq"), entry(4, "y"), entry(5, "x")]).unwrap();
+    let page =
+        |after, limit, kinds| Vec::from_iter(journal.page(key, after, limit, kinds).unwrap().iter().map(|e| e.seq));
+    assert_eq!(page(0, 3, Kinds::EventsAnd(&["pq"])), [1, 3, 4]);
+    assert_eq!(page(1, 9, Kinds::Only(&["x", "p"])), [2, 5]);
+}
+
+#[test]
+fn digests_are_kept_by_series_and_go_with_their_session() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::open(folder.path()).unwrap();
+    let [a, b] = ["a", "b"].map(|id| journal.create(new(id, 1)).unwrap().key);
+    let (build, plan) = (Series { folder: "/w", agent: "build" }, Series { folder: "/w", agent: "plan" });
+    for (session, series, body) in [(a, build, "1"), (b, build, "2"), (b, plan, "3"), (a, build, "4")] {
+        journal.add_digest(session, series, body).unwrap();
+    }
+    assert_eq!(journal.digests(build, 2).unwrap(), ["2", "4"]);
+    assert_eq!(journal.agents_in("/w").unwrap(), ["build", "plan"]);
+    journal.delete(b, &journal.claim(b).unwrap().unwrap()).unwrap();
+    assert_eq!(journal.digests(build, 9).unwrap(), ["1", "4"]);
+    assert_eq!(journal.agents_in("/w").unwrap(), ["build"]);
+}
