@@ -1,0 +1,233 @@
+//! The connection: which request goes where, and opening sessions.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{self as acp, Error, ErrorCode, McpServer, RequestId, SessionId};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tokio::io::AsyncRead;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use toprope::{Host, Options, Session};
+
+use crate::conversation::{Conversation, Opening, Order};
+use crate::wire::{Editor, Inbox, Message, error, hard, invalid};
+
+const SESSIONS_A_PAGE: usize = 100;
+
+pub(crate) struct Agent {
+    host: Host,
+    options: Options,
+    editor: Editor,
+    assembling: JoinSet<(RequestId, Opening, Result<Session, toprope::Error>)>,
+    /// Dropping one closes its session.
+    open: HashMap<String, Handle>,
+    conversations: JoinSet<()>,
+}
+
+struct Handle {
+    orders: mpsc::UnboundedSender<Order>,
+    /// Resolves once the session is closed, and can be opened again.
+    closed: oneshot::Receiver<()>,
+}
+
+impl Handle {
+    async fn close(self) {
+        drop(self.orders);
+        // Nothing is ever sent: the other end is dropped.
+        let _ = self.closed.await;
+    }
+}
+
+impl Agent {
+    pub fn new(host: Host, options: Options, editor: Editor) -> Self {
+        Self { host, options, editor, assembling: JoinSet::new(), open: HashMap::new(), conversations: JoinSet::new() }
+    }
+
+    pub async fn run(mut self, mut inbox: Inbox<impl AsyncRead + Unpin>, stop: impl Future) -> io::Result<()> {
+        let mut stop = std::pin::pin!(stop);
+        let outcome = loop {
+            tokio::select! {
+                message = inbox.next() => match message {
+                    Ok(Some(Ok(message))) => self.receive(message).await,
+                    Ok(Some(Err(fault))) => self.editor.respond(RequestId::Null, Err(fault)).await,
+                    end => break end.map(drop),
+                },
+                Some(assembled) = self.assembling.join_next() => match assembled {
+                    Ok((id, opening, Ok(session))) => self.converse(id, opening, session),
+                    Ok((id, _, Err(cause))) => self.editor.respond(id, Err(hard(cause))).await,
+                    Err(panic) => break Err(io::Error::other(panic)),
+                },
+                Some(ended) = self.conversations.join_next() => if let Err(panic) = ended {
+                    break Err(io::Error::other(panic));
+                },
+                () = self.editor.gone() => break Ok(()),
+                _ = &mut stop => break Ok(()),
+            }
+        };
+        self.open.clear();
+        self.assembling.shutdown().await;
+        while self.conversations.join_next().await.is_some() {}
+        outcome
+    }
+
+    async fn receive(&mut self, message: Message) {
+        match (message.id, message.method.as_deref()) {
+            (Some(id), Some(method)) => {
+                if let Some(outcome) = self.request(id.clone(), method, message.params).transpose() {
+                    self.editor.respond(id, outcome).await;
+                }
+            }
+            (Some(id), None) => self.editor.answered(&id, message.result),
+            // A notification gets no response, not even an error.
+            (None, Some("session/cancel")) => {
+                let cancel = parse::<acp::CancelNotification>(message.params);
+                let _ = cancel.and_then(|cancel| self.order(&cancel.session_id, Order::Cancel));
+            }
+            (None, _) => {}
+        }
+    }
+
+    /// The result, or `None` if the request is answered later.
+    fn request(&mut self, id: RequestId, method: &str, params: Value) -> Result<Option<Value>, Error> {
+        match method {
+            "initialize" => return parse::<acp::InitializeRequest>(params).map(|_| Some(json!(introduction()))),
+            "session/list" => return self.list(parse(params)?).map(Some),
+            "session/new" => {
+                let new: acp::NewSessionRequest = parse(params)?;
+                self.assemble(id, Opening::New, self.options(new.cwd, new.mcp_servers)?);
+            }
+            "session/load" => {
+                let load: acp::LoadSessionRequest = parse(params)?;
+                let mut options = self.options(load.cwd, load.mcp_servers)?;
+                options.resume = Some(load.session_id.to_string());
+                self.assemble(id, Opening::Load(load.session_id), options);
+            }
+            "session/prompt" => {
+                let prompt: acp::PromptRequest = parse(params)?;
+                self.order(&prompt.session_id, Order::Prompt(id, prompt.prompt))?;
+            }
+            "session/set_mode" => {
+                let switch: acp::SetSessionModeRequest = parse(params)?;
+                self.order(&switch.session_id, Order::Switch(id, crate::modes::parse(&switch.mode_id.0)?))?;
+            }
+            "session/close" => {
+                let session = parse::<acp::CloseSessionRequest>(params)?.session_id;
+                let (handle, editor) =
+                    (self.open.remove(&*session.0).ok_or_else(|| not_open(&session))?, self.editor.clone());
+                self.conversations.spawn(async move {
+                    handle.close().await;
+                    editor.respond(id, Ok(json!({}))).await;
+                });
+            }
+            _ => return Err(error(ErrorCode::MethodNotFound, format!("Toprope has no method `{method}`."))),
+        }
+        Ok(None)
+    }
+
+    fn order(&self, session: &SessionId, order: Order) -> Result<(), Error> {
+        self.open.get(&*session.0).and_then(|handle| handle.orders.send(order).ok()).ok_or_else(|| not_open(session))
+    }
+
+    fn options(&self, cwd: PathBuf, servers: Vec<McpServer>) -> Result<Options, Error> {
+        if !cwd.is_absolute() {
+            return Err(invalid(format!("`cwd` must be an absolute path, and {} is not.", cwd.display())));
+        }
+        let mut options = self.options.clone();
+        options.directory.get_or_insert(cwd);
+        options.attended = true;
+        if !servers.is_empty() {
+            let servers = servers.into_iter().map(server_config).collect::<Result<Map<_, _>, _>>()?;
+            let config = options.config.get_or_insert_with(|| json!({})).as_object_mut();
+            config.ok_or_else(|| invalid("The host's config is not an object."))?.insert("mcp".into(), servers.into());
+        }
+        Ok(options)
+    }
+
+    /// In a task of its own, since MCP servers may be slow to start.
+    fn assemble(&mut self, id: RequestId, opening: Opening, options: Options) {
+        let (host, earlier) = (self.host.clone(), options.resume.as_ref().and_then(|id| self.open.remove(id)));
+        self.assembling.spawn(async move {
+            if let Some(earlier) = earlier {
+                earlier.close().await;
+            }
+            (id, opening, host.session(options).await)
+        });
+    }
+
+    fn converse(&mut self, id: RequestId, opening: Opening, session: Session) {
+        let name = match &opening {
+            Opening::New => SessionId::new(session.id()),
+            Opening::Load(name) => name.clone(),
+        };
+        let ((orders, inbox), (alive, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
+        self.open.insert(name.to_string(), Handle { orders, closed });
+        let conversation = Conversation::new(name, session, self.editor.clone());
+        self.conversations.spawn(async move {
+            conversation.run(id, opening, inbox).await;
+            drop(alive);
+        });
+    }
+
+    fn list(&self, request: acp::ListSessionsRequest) -> Result<Value, Error> {
+        let start = request.cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>());
+        let start = start.map_err(|_| invalid("`cursor` is not one that `session/list` gave."))?;
+        let folder = self.options.directory.clone().or(request.cwd).map(|cwd| cwd.canonicalize().unwrap_or(cwd));
+        // One with no title has had no prompt.
+        let all = self.host.sessions().map_err(hard)?.into_iter().filter(|info| !info.title.is_empty());
+        let mut rest =
+            all.filter(|info| folder.as_ref().is_none_or(|cwd| cwd == Path::new(&info.directory))).skip(start);
+        let describe = |info: toprope::SessionInfo| {
+            let updated = jiff::Timestamp::from_millisecond(info.updated_at.cast_signed()).ok();
+            acp::SessionInfo::new(info.id, info.directory)
+                .title(info.title)
+                .updated_at(updated.map(|at| at.to_string()))
+        };
+        let page = rest.by_ref().take(SESSIONS_A_PAGE).map(describe).collect();
+        let next = rest.next().map(|_| (start + SESSIONS_A_PAGE).to_string());
+        Ok(json!(acp::ListSessionsResponse::new(page).next_cursor(next)))
+    }
+}
+
+fn introduction() -> acp::InitializeResponse {
+    let sessions = acp::SessionCapabilities::new()
+        .list(acp::SessionListCapabilities::new())
+        .close(acp::SessionCloseCapabilities::new());
+    let capabilities = acp::AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(acp::McpCapabilities::new().http(true))
+        .session_capabilities(sessions);
+    acp::InitializeResponse::new(ProtocolVersion::V1)
+        .agent_capabilities(capabilities)
+        .agent_info(acp::Implementation::new("toprope", env!("CARGO_PKG_VERSION")).title("Toprope"))
+}
+
+/// One of the editor's MCP servers, as an entry of `mcp` in config.
+fn server_config(server: McpServer) -> Result<(String, Value), Error> {
+    match server {
+        McpServer::Stdio(local) => {
+            let command = Vec::from_iter([local.command.to_string_lossy().into_owned()].into_iter().chain(local.args));
+            let environment: Map<_, _> = local.env.into_iter().map(|var| (var.name, var.value.into())).collect();
+            Ok((local.name, json!({ "type": "local", "command": command, "environment": environment })))
+        }
+        McpServer::Http(remote) => {
+            let headers: Map<_, _> = remote.headers.into_iter().map(|line| (line.name, line.value.into())).collect();
+            Ok((remote.name, json!({ "type": "remote", "url": remote.url, "headers": headers })))
+        }
+        _ => Err(invalid("Toprope reaches MCP servers over stdio or streamable HTTP, not SSE. Use one of those.")),
+    }
+}
+
+fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+    let params = if params.is_null() { json!({}) } else { params };
+    serde_json::from_value(params).map_err(|cause| invalid(format!("The parameters are wrong: {cause}.")))
+}
+
+fn not_open(session: &SessionId) -> Error {
+    let message = format!("Session {session} is not open.");
+    hard(toprope::Error::new(toprope::ErrorCode::SessionNotFound, message, "Load it, or start a new one."))
+}

@@ -1,0 +1,142 @@
+//! Putting permission requests and the model's questions to the person.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_client_protocol_schema::v1::{
+    self as acp, PermissionOption, PermissionOptionKind as Kind, RequestPermissionOutcome, SessionId, ToolCallUpdate,
+    ToolCallUpdateFields,
+};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use toprope::event::{PermissionAsked, QuestionAsked, ToolCall};
+use toprope::{Answers, PermissionReply, Session};
+
+use crate::calls::{self, inline};
+use crate::wire::{Editor, Outcome, meta};
+
+/// The requests that the editor is showing.
+pub(crate) struct Asking {
+    name: SessionId,
+    session: Arc<Session>,
+    editor: Editor,
+    /// By call, which waits for one thing at a time. Dropping the sender withdraws the request.
+    open: HashMap<String, oneshot::Sender<()>>,
+}
+
+impl Asking {
+    pub fn new(name: SessionId, session: Arc<Session>, editor: Editor) -> Self {
+        Self { name, session, editor, open: HashMap::new() }
+    }
+
+    /// The call no longer waits, whoever settled it.
+    pub fn settled(&mut self, call: &str) {
+        self.open.remove(call);
+    }
+
+    pub fn permission(&mut self, asked: &PermissionAsked, call: Option<&ToolCall>) {
+        // The event comes again whenever its countdown starts or stops.
+        let Some(mut dialog) = self.dialog(&asked.id) else { return };
+        let mut reason = inline(&asked.reason);
+        if asked.auto_once_at.is_some() {
+            reason += " With no answer, it will soon be allowed once.";
+        }
+        let directory = self.session.directory();
+        let content = [reason.into()].into_iter().chain(call.and_then(|call| calls::preview(call, directory)));
+        let fields = call.map(|call| ToolCallUpdate::from(calls::begun(call, directory)).fields).unwrap_or_default();
+        let fields = fields.content(content.collect::<Vec<_>>());
+        let always = format!("Always allow {} {}", asked.permission, asked.always.join(", "));
+        let options = [
+            Some(PermissionOption::new("once", "Allow once", Kind::AllowOnce)),
+            (!asked.always.is_empty()).then(|| PermissionOption::new("always", always, Kind::AllowAlways)),
+            Some(PermissionOption::new("reject", "Reject", Kind::RejectOnce)),
+        ];
+        let asked = asked.clone();
+        tokio::spawn(async move {
+            let options = options.into_iter().flatten().collect();
+            let reply = match dialog.put(fields, options, json!({ "request": asked })).await {
+                Outcome::Answered(id) if id == "once" => PermissionReply::Once,
+                Outcome::Answered(id) if id == "always" && !asked.always.is_empty() => PermissionReply::Always,
+                Outcome::Answered(_) => PermissionReply::Reject(None),
+                Outcome::Failed => PermissionReply::Reject(Some("The editor could not ask for approval.".into())),
+                Outcome::Withdrawn => return,
+            };
+            // The countdown may have been quicker, and then its decision stands.
+            let _ = dialog.session.reply(&asked.request, reply);
+        });
+    }
+
+    /// Every editor can show a permission request, so each question is one, with its choices as the options.
+    pub fn questions(&mut self, asked: &QuestionAsked) {
+        let Some(mut dialog) = self.dialog(&asked.id) else { return };
+        let asked = asked.clone();
+        tokio::spawn(async move {
+            let mut answers = Answers::new();
+            for question in &asked.questions {
+                let (mut options, mut content) = (Vec::new(), Vec::new());
+                for (index, choice) in question.options.iter().enumerate() {
+                    options.push(PermissionOption::new(index.to_string(), &choice.label, Kind::AllowOnce));
+                    content.push(inline(&format!("{}: {}", choice.label, choice.description)).into());
+                }
+                options.push(PermissionOption::new("skip", "Do not answer", Kind::RejectOnce));
+                let fields = ToolCallUpdateFields::new().title(question.question.clone()).content(content);
+                let chosen = match dialog.put(fields, options, json!({ "question": question })).await {
+                    Outcome::Answered(id) => id.parse().ok().and_then(|index: usize| question.options.get(index)),
+                    Outcome::Failed => None,
+                    Outcome::Withdrawn => return,
+                };
+                let Some(chosen) = chosen else {
+                    answers.clear();
+                    break;
+                };
+                answers.push(vec![chosen.label.clone()]);
+            }
+            // Autonomous mode may have answered meanwhile.
+            let _ = dialog.session.answer(&asked.request, answers);
+        });
+    }
+
+    /// `None` if the editor is being asked about this call already.
+    fn dialog(&mut self, call: &str) -> Option<Dialog> {
+        if self.open.contains_key(call) {
+            return None;
+        }
+        let (wanted, withdrawn) = oneshot::channel();
+        self.open.insert(call.to_owned(), wanted);
+        let (name, session, editor) = (self.name.clone(), self.session.clone(), self.editor.clone());
+        Some(Dialog { name, call: call.to_owned(), session, editor, withdrawn })
+    }
+}
+
+struct Dialog {
+    name: SessionId,
+    call: String,
+    session: Arc<Session>,
+    editor: Editor,
+    withdrawn: oneshot::Receiver<()>,
+}
+
+impl Dialog {
+    /// The id of the option that the person chose.
+    async fn put(
+        &mut self,
+        fields: ToolCallUpdateFields,
+        options: Vec<PermissionOption>,
+        facts: Value,
+    ) -> Outcome<String> {
+        let call = ToolCallUpdate::new(self.call.clone(), fields);
+        let request = acp::RequestPermissionRequest::new(self.name.clone(), call, options).meta(meta(facts));
+        match self.editor.request("session/request_permission", json!(request), &mut self.withdrawn).await {
+            Outcome::Answered(acp::RequestPermissionResponse { outcome, .. }) => match outcome {
+                RequestPermissionOutcome::Selected(chosen) => Outcome::Answered(chosen.option_id.to_string()),
+                // This means that the person cancelled the prompt. Left waiting, the countdown might allow the call.
+                _ => {
+                    self.session.abort();
+                    Outcome::Withdrawn
+                }
+            },
+            Outcome::Failed => Outcome::Failed,
+            Outcome::Withdrawn => Outcome::Withdrawn,
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! One open session: the editor's orders go in, and updates come out in the order of the events.
+
+use std::sync::Arc;
+
+use agent_client_protocol_schema::v1::{
+    self as acp, ContentBlock, Error, RequestId, SessionId, SessionModeId, SessionUpdate, StopReason,
+};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use toprope::event::{Failure, SessionEnd};
+use toprope::{EndReason, Event, EventKind, Feed, Modes, Response, Session, StopCode};
+
+use crate::asking::Asking;
+use crate::calls::fenced;
+use crate::transcript::{Transcript, words};
+use crate::wire::{Editor, hard, meta};
+use crate::{modes, prompt};
+
+const EVENTS_A_PAGE: usize = 1000;
+
+pub(crate) enum Opening {
+    New,
+    /// With the id as the editor wrote it, which it will go on using.
+    Load(SessionId),
+}
+
+pub(crate) enum Order {
+    Prompt(RequestId, Vec<ContentBlock>),
+    Switch(RequestId, Modes),
+    Cancel,
+}
+
+/// A prompt that is answered when its run ends.
+struct Turn {
+    request: RequestId,
+    run: u32,
+    cancelled: bool,
+    failure: Option<toprope::Error>,
+}
+
+pub(crate) struct Conversation {
+    name: SessionId,
+    session: Arc<Session>,
+    editor: Editor,
+    transcript: Transcript,
+    asking: Asking,
+    mode: SessionModeId,
+    turns: Vec<Turn>,
+}
+
+impl Conversation {
+    pub fn new(name: SessionId, session: Session, editor: Editor) -> Self {
+        let session = Arc::new(session);
+        Self {
+            transcript: Transcript::new(session.directory().to_owned()),
+            asking: Asking::new(name.clone(), session.clone(), editor.clone()),
+            mode: modes::current(&session.status()),
+            turns: Vec::new(),
+            name,
+            session,
+            editor,
+        }
+    }
+
+    /// Answers the request that opened the session, and goes on until `orders` ends.
+    pub async fn run(mut self, request: RequestId, opening: Opening, mut orders: mpsc::UnboundedReceiver<Order>) {
+        let mut events = self.session.subscribe(Feed::Live);
+        let greeting = self.greeting(opening).await;
+        let is_open = greeting.is_ok();
+        self.editor.respond(request, greeting).await;
+        if is_open {
+            self.offer_commands().await;
+            loop {
+                tokio::select! {
+                    Some(event) = events.next() => self.follow(event).await,
+                    order = orders.recv() => match order {
+                        Some(order) => self.obey(order).await,
+                        None => break,
+                    },
+                }
+            }
+        }
+        self.session.close().await;
+        while let Some(event) = events.next().await {
+            self.follow(event).await;
+        }
+    }
+
+    async fn greeting(&self, opening: Opening) -> Result<Value, Error> {
+        let (modes, health) = (modes::state(self.mode.clone()), meta(json!({ "health": self.session.health() })));
+        if let Opening::New = opening {
+            return Ok(json!(acp::NewSessionResponse::new(self.name.clone()).modes(modes).meta(health)));
+        }
+        let session = self.session.clone();
+        let history = tokio::task::spawn_blocking(move || history(&session)).await;
+        for (_, update) in history.map_err(Error::into_internal_error)?.map_err(hard)? {
+            self.show(update).await;
+        }
+        Ok(json!(acp::LoadSessionResponse::new().modes(modes).meta(health)))
+    }
+
+    async fn offer_commands(&self) {
+        let commands = self.session.commands().into_iter().map(|command| {
+            // Editors let a person type arguments only after a command that has an input.
+            let input = acp::AvailableCommandInput::Unstructured(acp::UnstructuredCommandInput::new("arguments"));
+            acp::AvailableCommand::new(command.name, command.description).input(input)
+        });
+        self.show(SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(commands.collect()))).await;
+    }
+
+    async fn obey(&mut self, order: Order) {
+        match order {
+            Order::Prompt(request, blocks) => match prompt::submit(&self.session, blocks) {
+                Ok(Response::Started(mut events)) => match events.next().await {
+                    // By its number, since a `/loop` has runs of its own.
+                    Some(first) => self.turns.push(Turn { request, run: first.run, cancelled: false, failure: None }),
+                    None => self.end_without_a_run(request).await,
+                },
+                Ok(Response::Text(text)) => {
+                    self.show(words(&fenced(&text))).await;
+                    self.end_without_a_run(request).await;
+                }
+                Err(error) => self.editor.respond(request, Err(error)).await,
+            },
+            Order::Switch(request, modes) => {
+                let switched = self.session.switch(modes).await;
+                self.show_mode().await;
+                self.editor.respond(request, switched.map(|()| json!({})).map_err(hard)).await;
+            }
+            Order::Cancel => {
+                self.turns.iter_mut().for_each(|turn| turn.cancelled = true);
+                self.session.abort();
+            }
+        }
+    }
+
+    async fn follow(&mut self, event: Event) {
+        for update in self.transcript.follow(&event) {
+            self.show(update).await;
+        }
+        match &event.kind {
+            EventKind::SessionStart(_) | EventKind::SessionUpdated(_) => self.show_mode().await,
+            EventKind::PermissionAsked(asked) => self.asking.permission(asked, self.transcript.call(&asked.id)),
+            EventKind::QuestionAsked(asked) => self.asking.questions(asked),
+            EventKind::PermissionDecided(decided) => self.asking.settled(&decided.id),
+            EventKind::ToolResult(result) => self.asking.settled(&result.id),
+            EventKind::SessionError(error) => {
+                if let Failure::Error(code) = error.code {
+                    for turn in self.turns.iter_mut().filter(|turn| turn.run <= event.run) {
+                        turn.failure = Some(toprope::Error::new(code, &error.message, &error.hint));
+                    }
+                }
+            }
+            EventKind::SessionEnd(end) => {
+                for turn in Vec::from_iter(self.turns.extract_if(.., |turn| turn.run <= event.run)) {
+                    self.editor.respond(turn.request.clone(), turn.ending(end)).await;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    async fn end_without_a_run(&self, request: RequestId) {
+        self.editor.respond(request, Ok(json!(acp::PromptResponse::new(StopReason::EndTurn)))).await;
+    }
+
+    async fn show_mode(&mut self) {
+        let now = modes::current(&self.session.status());
+        if std::mem::replace(&mut self.mode, now.clone()) != now {
+            self.show(SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(now))).await;
+        }
+    }
+
+    async fn show(&self, update: SessionUpdate) {
+        self.editor.notify("session/update", acp::SessionNotification::new(self.name.clone(), update)).await;
+    }
+}
+
+impl Turn {
+    fn ending(self, end: &SessionEnd) -> Result<Value, Error> {
+        let reason = match (self.failure, end.reason) {
+            // The protocol wants this after a cancel, however the run ended.
+            _ if self.cancelled => StopReason::Cancelled,
+            (Some(failure), _) => return Err(hard(failure)),
+            (None, EndReason::Aborted) => StopReason::Cancelled,
+            (None, EndReason::StepLimit) => StopReason::MaxTurnRequests,
+            _ if end.stop_code == Some(StopCode::TokenLimit) => StopReason::MaxTokens,
+            _ => StopReason::EndTurn,
+        };
+        Ok(json!(acp::PromptResponse::new(reason).meta(meta(json!({ "end": end })))))
+    }
+}
+
+/// The stored conversation, without the prompts that were taken back. Each update has its event's `seq`.
+fn history(session: &Session) -> Result<Vec<(u64, SessionUpdate)>, toprope::Error> {
+    let (stored, mut transcript) = (session.stored(), Transcript::new(session.directory().to_owned()));
+    let (mut updates, mut seq) = (Vec::new(), 0);
+    loop {
+        let page = stored.events(seq, EVENTS_A_PAGE)?;
+        for event in &page {
+            seq = event.seq.unwrap_or(seq);
+            if let EventKind::SessionRewound(rewound) = &event.kind {
+                updates.retain(|&(at, _)| at <= rewound.to);
+            }
+            updates.extend(transcript.replay(event).into_iter().map(|update| (seq, update)));
+        }
+        if page.len() < EVENTS_A_PAGE {
+            return Ok(updates);
+        }
+    }
+}

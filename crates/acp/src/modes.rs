@@ -1,0 +1,44 @@
+//! The protocol has one list of modes, so each pairing of autonomous mode and a sandbox is an entry.
+
+use agent_client_protocol_schema::v1::{Error, SessionMode, SessionModeId, SessionModeState};
+use toprope::{Modes, SandboxMode, Status};
+
+use crate::wire::invalid;
+
+const APPROVALS: [(bool, &str, &str); 2] =
+    [(true, "Autonomous", "Works without stopping for low-risk steps"), (false, "Ask first", "Asks before it acts")];
+const SANDBOXES: [(SandboxMode, &str, &str); 3] = [
+    (SandboxMode::FullAccess, "full access", "nothing is confined"),
+    (SandboxMode::WorkspaceWrite, "sandboxed", "writes stay in the workspace"),
+    (SandboxMode::ReadOnly, "read-only", "it cannot edit or run commands"),
+];
+
+fn id(autonomous: bool, sandbox: SandboxMode) -> String {
+    format!("{}:{sandbox}", if autonomous { "autonomous" } else { "ask" })
+}
+
+fn all() -> impl Iterator<Item = (SessionMode, Modes)> {
+    APPROVALS.into_iter().flat_map(|(autonomous, name, how)| {
+        SANDBOXES.map(|(sandbox, suffix, limit)| {
+            let mut modes = Modes::default();
+            (modes.autonomous, modes.sandbox) = (Some(autonomous), Some(sandbox));
+            let entry = SessionMode::new(id(autonomous, sandbox), format!("{name}, {suffix}"));
+            (entry.description(format!("{how}; {limit}.")), modes)
+        })
+    })
+}
+
+pub(crate) fn current(status: &Status) -> SessionModeId {
+    id(status.autonomous, status.sandbox.mode).into()
+}
+
+pub(crate) fn state(current: SessionModeId) -> SessionModeState {
+    SessionModeState::new(current, all().map(|(entry, _)| entry).collect())
+}
+
+pub(crate) fn parse(wanted: &str) -> Result<Modes, Error> {
+    all().find(|(entry, _)| &*entry.id.0 == wanted).map(|(_, modes)| modes).ok_or_else(|| {
+        let known: Vec<String> = all().map(|(entry, _)| entry.id.to_string()).collect();
+        invalid(format!("There is no mode `{wanted}`. The modes are: {}.", known.join(", ")))
+    })
+}

@@ -1,0 +1,73 @@
+//! What the person sent, as the SDK takes it.
+
+use std::io::Write;
+
+use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource, Error, ImageContent};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tempfile::NamedTempFile;
+use toprope::{Feed, Prompt, Response, Session};
+
+use crate::wire::{hard, invalid};
+
+/// Starts a run, or carries out a slash command. Only what the person typed first can name a command.
+pub(crate) fn submit(session: &Session, mut blocks: Vec<ContentBlock>) -> Result<Response, Error> {
+    let command = match blocks.first_mut() {
+        Some(ContentBlock::Text(typed)) => take_command(session, &mut typed.text),
+        _ => None,
+    };
+    let (mut prompt, mut attached, mut pictures) = (Prompt::default(), String::new(), Vec::new());
+    for block in blocks {
+        match block {
+            ContentBlock::Text(typed) => prompt.text += &typed.text,
+            // Named, not read: the model reads it with a tool, under the session's rules.
+            ContentBlock::ResourceLink(link) => prompt.text += &format!(" {} ", location(&link.uri)),
+            ContentBlock::Resource(embedded) => {
+                let EmbeddedResourceResource::TextResourceContents(file) = embedded.resource else {
+                    return Err(invalid("Only text and pictures can be attached. Name the file in the prompt."));
+                };
+                let path = location(&file.uri);
+                prompt.text += &format!(" {path} ");
+                attached += &format!("\n\n<file path={path:?}>\n{}\n</file>", file.text.trim_end());
+            }
+            ContentBlock::Image(image) => pictures.push(save(&image)?),
+            _ => return Err(invalid("Only text and pictures can be sent.")),
+        }
+    }
+    prompt.text += &attached;
+    prompt.files = pictures.iter().map(|file| file.path().to_owned()).collect();
+    match command {
+        Some(name) => session.command(&name, prompt, Feed::Stored),
+        None => session.stream(prompt, Feed::Stored).map(Response::Started),
+    }
+    .map_err(hard)
+}
+
+/// Takes `/name` off the front of `text`, if the session has that command. `/tmp is full` stays a prompt.
+fn take_command(session: &Session, text: &mut String) -> Option<String> {
+    let rest = text.trim_start().strip_prefix('/')?;
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let command = session.commands().into_iter().find(|command| command.name.eq_ignore_ascii_case(name))?;
+    *text = arguments.to_owned();
+    Some(command.name)
+}
+
+/// A local file's path, with any fragment such as `#L3:9`; otherwise the URI as it is.
+fn location(uri: &str) -> String {
+    let local = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file").and_then(|url| {
+        let fragment = url.fragment().map(|fragment| format!("#{fragment}")).unwrap_or_default();
+        Some(format!("{}{fragment}", url.to_file_path().ok()?.display()))
+    });
+    local.unwrap_or_else(|| uri.to_owned())
+}
+
+/// The SDK takes pictures as files, and has read them by the time a run starts.
+fn save(image: &ImageContent) -> Result<NamedTempFile, Error> {
+    let kind = image.mime_type.to_ascii_lowercase();
+    let Some(ending @ ("png" | "jpeg" | "gif" | "webp")) = kind.strip_prefix("image/") else {
+        return Err(invalid(format!("A picture of type {kind} cannot be sent. Use PNG, JPEG, GIF or WebP.")));
+    };
+    let bytes =
+        BASE64_STANDARD.decode(&image.data).map_err(|cause| invalid(format!("A picture is not base64: {cause}")))?;
+    let file = NamedTempFile::with_suffix(format!(".{ending}"));
+    file.and_then(|mut file| file.write_all(&bytes).map(|()| file)).map_err(Error::into_internal_error)
+}

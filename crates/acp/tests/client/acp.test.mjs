@@ -1,0 +1,182 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { join } from "node:path";
+import { test } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { bash, call, choose, scratch, until } from "./editor.mjs";
+
+const ASK_FIRST = { TOPROPE_AUTONOMOUS: "false" };
+const SHOP = {
+  name: "shop",
+  command: process.execPath,
+  args: [fileURLToPath(new URL("shop-server.mjs", import.meta.url)), "three"],
+  env: [{ name: "FRUIT", value: "pears" }],
+};
+
+async function opened(t, replies, options, files) {
+  const project = scratch(t, replies, files);
+  const editor = await project.start(options);
+  return { project, editor, session: await editor.open() };
+}
+
+test("a prompt streams words, calls, diffs and the plan", async (t) => {
+  const replies = [
+    { text: "Looking. ", ...call("read", { filePath: "a.txt" }) },
+    call("edit", { filePath: "a.txt", oldString: "two", newString: "二" }),
+    call("write", { filePath: "new/b.txt", content: "b\n" }),
+    call("todowrite", { todos: [{ content: "Edit", status: "completed" }] }),
+    call("read", { filePath: "absent.txt" }),
+  ];
+  const { project, editor } = await opened(t, replies, {}, { "a.txt": "one\ntwo\n" });
+  const { stopReason, _meta } = await editor.prompt();
+  assert.deepEqual([stopReason, _meta.toprope.end.filesChanged, editor.text()], ["end_turn", 2, "Looking. Done."]);
+  const [read, edit] = editor.of("tool_call");
+  const path = join(project.cwd, "a.txt");
+  assert.deepEqual([read.title, read.kind, edit.kind, edit.locations], ["read a.txt", "read", "edit", [{ path }]]);
+  assert.deepEqual(editor.results[1].content[0], { type: "diff", path, oldText: "one\ntwo\n", newText: "one\n二\n" });
+  assert.deepEqual(editor.results[2].content[0], { type: "diff", path: join(project.cwd, "new/b.txt"), newText: "b\n" });
+  assert.equal(editor.results[4].status, "failed");
+  assert.deepEqual(editor.of("plan")[0].entries, [{ content: "Edit", priority: "medium", status: "completed" }]);
+});
+
+test("a person allows, allows always, and rejects", async (t) => {
+  const answers = ["once", "always", "reject"];
+  const replies = [call("write", { filePath: "a.txt", content: "new" }), bash("touch b"), bash("touch b"), bash("mkdir c")];
+  const onAsk = () => choose(answers.shift());
+  const { project, editor } = await opened(t, replies, { env: ASK_FIRST, onAsk }, { "a.txt": "old" });
+  const { _meta } = await editor.prompt();
+  const diff = editor.asked[0].toolCall.content.at(-1);
+  assert.deepEqual([diff.oldText, diff.newText, project.read("a.txt")], ["old", "new", "new"]);
+  assert.match(editor.asked[1].options[1].name, /Always allow bash touch/);
+  assert.deepEqual([editor.asked.length, project.has("b"), project.has("c")], [3, true, false]);
+  assert.equal(_meta.toprope.end.reason, "blocked");
+});
+
+test("an editor that fails to ask, or makes up an option, refuses", async (t) => {
+  for (const onAsk of [() => Promise.reject(new Error("no window")), () => choose("sure")]) {
+    const { project, editor } = await opened(t, [bash("touch a")], { env: ASK_FIRST, onAsk });
+    await editor.prompt();
+    assert.deepEqual([editor.results[0].rawOutput.status, project.has("a")], ["denied", false]);
+  }
+});
+
+test("the editor's MCP server is used, and the countdown withdraws its request", async (t) => {
+  let withdrawn = false;
+  const onAsk = async ({ signal }) => {
+    await once(signal, "abort");
+    withdrawn = true;
+    return choose("reject");
+  };
+  const project = scratch(t, [call("shop_stock", {})]);
+  const editor = await project.start({ env: { TOPROPE_PERMISSION_IDLE_ONCE_MS: "300" }, onAsk });
+  await editor.open([SHOP]);
+  await editor.prompt();
+  await until(() => withdrawn);
+  assert.deepEqual(editor.results[0].rawOutput, { status: "ok", output: "three pears" });
+  assert.ok(editor.updates.some((update) => update._meta?.toprope.decision?.source === "countdown"));
+  assert.equal(editor.asked.length, 1);
+});
+
+test("a question's choices are the options", async (t) => {
+  const questions = [{ question: "Which?", options: [{ label: "Red" }, { label: "Blue" }] }];
+  const onAsk = ({ params }) => choose(params.options.find((option) => option.name === "Blue").optionId);
+  const { editor } = await opened(t, [call("question", { questions })], { env: ASK_FIRST, onAsk });
+  await editor.prompt();
+  assert.match(editor.results[0].rawOutput.output, /Which\?: Blue/);
+});
+
+test("modes start from the flags, and switch", async (t) => {
+  const args = ["--model", "script/replies.jsonl", "--sandbox", "read-only"];
+  const { project, editor, session } = await opened(t, [bash("touch a")], { args, onAsk: () => choose("once") });
+  assert.deepEqual([session.modes.currentModeId, session.modes.availableModes.length], ["autonomous:read-only", 6]);
+  await assert.rejects(editor.request("session/set_mode", { modeId: "wild" }), { code: -32602 });
+  await editor.request("session/set_mode", { modeId: "ask:full-access" });
+  await editor.prompt();
+  assert.equal(editor.of("current_mode_update")[0].currentModeId, "ask:full-access");
+  assert.deepEqual([editor.asked.length, project.has("a")], [1, true]);
+});
+
+test("cancel stops a command whose output is streaming, and the session goes on", async (t) => {
+  const { editor } = await opened(t, [bash("echo begun; sleep 60")]);
+  const prompt = editor.prompt();
+  await until(() => editor.of("tool_call_update").some((update) => update.content?.[0]?.content.text.includes("begun")));
+  await assert.rejects(editor.prompt(), (error) => error.data.code === "session_busy");
+  await editor.cancel();
+  assert.deepEqual([(await prompt).stopReason, editor.results[0].status], ["cancelled", "failed"]);
+  assert.equal((await editor.prompt()).stopReason, "end_turn");
+});
+
+test("a cancelled request ends the run without the call", async (t) => {
+  const onAsk = () => ({ outcome: { outcome: "cancelled" } });
+  const { project, editor } = await opened(t, [bash("touch a")], { env: ASK_FIRST, onAsk });
+  assert.deepEqual([(await editor.prompt()).stopReason, project.has("a")], ["cancelled", false]);
+});
+
+test("a session is listed and loaded by another process, with what was attached", async (t) => {
+  const { project, editor, session } = await opened(t, [call("write", { filePath: "a.txt", content: "a\n" })]);
+  const uri = pathToFileURL(join(project.cwd, "my notes.md")).href;
+  await editor.prompt("/tmp is full; see", { type: "resource", resource: { uri, text: "Unsaved words" } });
+  assert.equal(await editor.quit(), 0);
+
+  const again = await project.start();
+  const { sessions } = await again.request("session/list", { cwd: project.cwd });
+  assert.deepEqual([sessions.length, sessions[0].sessionId], [1, session.sessionId]);
+  again.sessionId = session.sessionId;
+  const load = () => again.request("session/load", { cwd: project.cwd, mcpServers: [] });
+  await load();
+  assert.match(again.text("user_message_chunk"), /^\/tmp is full; see \S+my notes\.md.*Unsaved words/s);
+  assert.deepEqual([again.text(), again.results], ["Done.", editor.results]);
+  await load();
+  assert.equal((await again.prompt()).stopReason, "end_turn");
+  await again.request("session/close");
+  await assert.rejects(again.prompt(), { code: -32002 });
+});
+
+test("slash commands are offered and run", async (t) => {
+  const { editor } = await opened(t, [], {}, { ".toprope/commands/greet.md": "Greet $ARGUMENTS." });
+  await editor.prompt("/limits");
+  const names = editor.of("available_commands_update")[0].availableCommands.map((command) => command.name);
+  assert.deepEqual(names, ["limits", "goal", "loop", "compact", "greet"]);
+  assert.match(editor.text(), /^```\n.*turn/s);
+  await editor.prompt("/greet the heron");
+  await editor.request("session/load", { cwd: editor.cwd, mcpServers: [] });
+  assert.equal(editor.text("user_message_chunk"), "Greet the heron.");
+});
+
+test("a notice is in the conversation once, and in _meta", async (t) => {
+  const project = scratch(t, [{ text: "First." }]);
+  const editor = await project.start();
+  const session = await editor.open([{ ...SHOP, command: join(project.cwd, "absent") }]);
+  assert.equal(session._meta.toprope.health.notices[0].code, "mcp_server_unavailable");
+  await editor.prompt();
+  const { stopReason, _meta } = await editor.prompt();
+  assert.deepEqual([stopReason, _meta.toprope.end.notices], ["end_turn", ["mcp_server_unavailable"]]);
+  const shown = editor.of("agent_message_chunk").filter((update) => update._meta?.toprope.notice);
+  assert.deepEqual([shown.length, shown[0]._meta.toprope.notice.subject], [1, "shop"]);
+  assert.match(shown[0].content.text, /Notice \(warning\).*mcp_server_unavailable/);
+});
+
+test("hard errors and bad requests are errors with a code, and the connection goes on", async (t) => {
+  const project = scratch(t);
+  const unconfigured = await project.start({ args: [] });
+  await assert.rejects(unconfigured.open(), (error) => error.data.code === "no_provider");
+  const editor = await project.start();
+  await assert.rejects(editor.request("session/new", { cwd: "here", mcpServers: [] }), /absolute/);
+  await assert.rejects(editor.request("session/new"), { code: -32602 });
+  await assert.rejects(editor.request("session/fly"), { code: -32601 });
+  await assert.rejects(editor.request("session/load", { sessionId: "ffff", cwd: project.cwd, mcpServers: [] }), {
+    code: -32002,
+  });
+  await editor.open();
+  await assert.rejects(editor.prompt("See.", { type: "image", mimeType: "image/tiff", data: "AA==" }), /PNG/);
+  await editor.prompt();
+  await assert.rejects(editor.prompt(), (error) => error.data.code === "invalid_request");
+});
+
+test("when the editor goes, so do the run and its commands", async (t) => {
+  const { project, editor } = await opened(t, [bash("echo $$ > pid; exec sleep 60")]);
+  const prompt = editor.prompt();
+  await until(() => project.has("pid") && project.read("pid"));
+  assert.deepEqual([await editor.quit(), (await prompt).stopReason], [0, "cancelled"]);
+  assert.throws(() => process.kill(Number(project.read("pid")), 0), { code: "ESRCH" });
+});
