@@ -12,6 +12,7 @@ pub(crate) fn collect(
     stored: auth::Keys,
 ) -> (Vec<String>, Vec<String>) {
     let mut vars: Vec<String> = PREFIXES.iter().map(|prefix| format!("{prefix}SERVER_TOKEN")).collect();
+    vars.extend(["OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"].map(String::from));
     vars.extend(sources.presets.iter().flat_map(|preset| preset.key_vars.iter().cloned()));
     vars.extend(layers.iter().flat_map(|layer| layer.key_vars.iter().cloned()));
 

@@ -38,6 +38,8 @@ pub struct Options {
     pub resume: Option<String>,
     /// With `resume`, carry on in a copy and leave that session as it is.
     pub fork: bool,
+    /// With `resume`, leave an unfinished run open for `carry_on`. Otherwise it is closed as aborted.
+    pub keep_run_open: bool,
     /// Work in a new git worktree, on a new branch.
     pub worktree: bool,
     /// Whether someone answers requests and questions. If not, each ends at once as it would with nobody watching,

@@ -61,10 +61,10 @@ pub enum Record {
         task: Option<String>,
         todos: Vec<Todo>,
     },
-    /// `rollback`: changes after the event `undid` were taken back.
-    Rollback {
-        undid: u64,
-    },
+    /// `rollback`: changes were taken back.
+    Rollback,
+    /// `recovered`: the run had crashed, and what follows of it was written afterwards.
+    Recovered,
 }
 
 impl Clone for Stored {
@@ -127,7 +127,8 @@ impl Stored {
                 Fact::Limits(limits) => Some(Record::Limits(limits)),
                 Fact::Spend { usage, cost_usd } => Some(Record::Spend { usage, cost_usd }),
                 Fact::Todos(todos) => Some(Record::Todos { task, todos }),
-                Fact::Rollback { undid, .. } => Some(Record::Rollback { undid }),
+                Fact::Rollback { .. } => Some(Record::Rollback),
+                Fact::Recovered => Some(Record::Recovered),
                 _ => None,
             }),
         };

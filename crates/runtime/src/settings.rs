@@ -28,6 +28,16 @@ pub struct Saved {
     pub held_by: Option<String>,
 }
 
+/// What config and options give a session before anything is switched.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Baseline {
+    pub autonomous: bool,
+    pub sandbox: SandboxMode,
+    /// `tools.builtin`
+    pub tools: Option<Vec<String>>,
+}
+
 fn refused(error: toprope_config::Error) -> Error {
     invalid(error.message, error.hint)
 }
@@ -72,6 +82,11 @@ impl Trust {
 }
 
 impl Host {
+    pub fn baseline(&self, options: &Options) -> Result<Baseline, Error> {
+        let config = Spot::here(options)?.load(self, options).config;
+        Ok(Baseline { autonomous: config.autonomous, sandbox: config.isolation.mode, tools: config.tools.builtin })
+    }
+
     pub fn save(&self, options: &Options, setting: &Setting) -> Result<Saved, Error> {
         setting.save(&Spot::here(options)?.sources(self, options))
     }

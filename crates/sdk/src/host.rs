@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use toprope_runtime::Environment;
 
-use crate::{Error, Options, ProviderInfo, Saved, Session, SessionInfo, Setting, Stored, Trust};
+use crate::{Baseline, Error, Options, ProviderInfo, Saved, Session, SessionInfo, Setting, Stored, Trust};
 
 /// What a program's sessions share: one journal writer, one file watcher and one pool of connections. Make one, and
 /// clone it. It starts nothing until it is used.
@@ -46,10 +46,21 @@ impl Host {
         self.0.stored(id, directory.as_ref()).map(Stored)
     }
 
+    /// Stores an exported session as one that works in `directory`, in place of any copy of it that is here. If that
+    /// copy is open, it gets a new id. What it changed before cannot be rolled back here.
+    pub fn import(&self, bytes: &[u8], directory: impl AsRef<Path>) -> Result<Stored, Error> {
+        self.0.import(bytes, directory.as_ref()).map(Stored)
+    }
+
     /// Every provider that is configured or has a preset. With `look_for_local`, the usual local servers are asked
     /// which models they have.
     pub async fn providers(&self, options: &Options, look_for_local: bool) -> Result<Vec<ProviderInfo>, Error> {
         Ok(self.0.inspect(options)?.providers(None, look_for_local).await)
+    }
+
+    /// The modes and tool list that a session with these options would start with. It needs no model.
+    pub fn baseline(&self, options: &Options) -> Result<Baseline, Error> {
+        self.0.baseline(options)
     }
 
     /// Keeps a provider's key, as `toprope auth login` does.

@@ -25,7 +25,7 @@ pub use toprope_protocol::{
     SandboxMode, SandboxState, Severity, StopCode, Todo, TodoStatus, ToolStatus, Usage, event,
 };
 pub use toprope_runtime::{
-    AgentInfo, Answers, Callback, CommandInfo, CustomTool, Events, Feed, GoalBudget, Health, Limit, Limits, ModelInfo,
-    Modes, NotPending, NoticeFilter, Options, Patch, Prompt, ProviderInfo, Response, Rollback, RolledBack, Saved,
-    SessionInfo, Setting, Status, ToolHealth, Trust, Unrestored, parse_duration,
+    AgentInfo, Answers, Baseline, Callback, CommandInfo, CustomTool, Events, Export, Feed, GoalBudget, Health, Limit,
+    Limits, ModelInfo, Modes, NotPending, NoticeFilter, Options, Patch, Prompt, ProviderInfo, Response, Rollback,
+    RolledBack, Saved, SessionInfo, Setting, Status, ToolHealth, Trust, Unrestored, parse_duration,
 };

@@ -81,6 +81,19 @@ impl Session {
         self.0.abort();
     }
 
+    /// Stops the run and its processes with no `session.end`, so that it can be carried on, here or after an export.
+    /// A pending request stays pending.
+    pub async fn suspend(&self) {
+        self.0.suspend().await;
+    }
+
+    /// Continues a run that was suspended, or kept open by [`Options::keep_run_open`](crate::Options::keep_run_open),
+    /// with the budget that it has used. A call that was running is not run again. One that waited on a request gets
+    /// `reply`, if that names the request, and otherwise asks again.
+    pub fn carry_on(&self, reply: Option<(String, PermissionReply)>, feed: Feed) -> Result<Events, Error> {
+        self.0.carry_on(reply, feed)
+    }
+
     /// Answers a `permission.asked`.
     pub fn reply(&self, request: &str, reply: PermissionReply) -> Result<(), NotPending> {
         self.0.reply(request, reply)

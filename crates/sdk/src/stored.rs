@@ -1,4 +1,4 @@
-use crate::{Error, Event, Patch, Rollback, RolledBack, SessionInfo};
+use crate::{Error, Event, Export, Patch, Rollback, RolledBack, SessionInfo};
 
 /// A session as the journal has it, open or not. Its methods block on the disk.
 pub struct Stored(pub(crate) toprope_runtime::Stored);
@@ -11,6 +11,11 @@ impl Stored {
     /// Up to `limit` events whose `seq` is above `after`, in order. None are left when it gives fewer.
     pub fn events(&self, after: u64, limit: usize) -> Result<Vec<Event>, Error> {
         self.0.page(after, limit)
+    }
+
+    /// Its records whose `seq` is above `after`, for [`Host::import`](crate::Host::import).
+    pub fn export(&self, after: u64) -> Result<Export, Error> {
+        self.0.export(after)
     }
 
     /// What it changed in the workspace.

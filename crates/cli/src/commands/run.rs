@@ -100,7 +100,8 @@ impl Args {
         let command = slash_command(&words).filter(|_| !self.goal);
         let text = match command {
             _ if from_stdin => input::read_all()?,
-            Some((_, arguments)) => arguments.to_owned(),
+            Some((_, "")) => String::new(),
+            Some((_, arguments)) => with_piped_input(arguments)?,
             None => with_piped_input(&words)?,
         };
         if command.is_none() && text.trim().is_empty() {
@@ -111,7 +112,7 @@ impl Args {
         let mut budget = GoalBudget::default();
         (budget.tokens, budget.seconds) = (self.budget, self.time_budget.map(|span| span.as_secs()));
         Ok(match command {
-            Some((name, _)) => Task::Command(name.to_lowercase(), prompt),
+            Some((name, _)) => Task::Command(name.to_owned(), prompt),
             None if self.goal => Task::Goal(prompt, budget),
             None => Task::Prompt(prompt),
         })
@@ -196,7 +197,7 @@ async fn conduct(options: Result<Options, Error>, task: Task, out: &mpsc::Sender
 async fn begin(host: &Host, options: Result<Options, Error>, task: Task) -> Result<Begun, Error> {
     let options = options?;
     if let Task::Command(name, arguments) = &task
-        && name == "limits"
+        && name.eq_ignore_ascii_case("limits")
     {
         return host.limits_text(&options, &arguments.text).map(Begun::Text);
     }
@@ -204,6 +205,10 @@ async fn begin(host: &Host, options: Result<Options, Error>, task: Task) -> Resu
     let response = match task {
         Task::Prompt(prompt) => Response::Started(session.stream(prompt, Feed::Stored)?),
         Task::Goal(objective, budget) => Response::Started(session.pursue(objective, budget, Feed::Stored)?),
+        Task::Command(name, mut prompt) if is_path(&name, &session) => {
+            prompt.text = format!("/{name} {}", prompt.text);
+            Response::Started(session.stream(prompt, Feed::Stored)?)
+        }
         Task::Command(name, arguments) => session.command(&name, arguments, Feed::Stored)?,
     };
     Ok(match response {
@@ -237,13 +242,17 @@ fn exit_code(end: &SessionEnd) -> ExitCode {
     })
 }
 
-/// A command's name and arguments. A prompt that starts with a path, such as `/tmp is full`, is not one.
+/// A command's name and arguments.
 fn slash_command(words: &str) -> Option<(&str, &str)> {
     let rest = words.trim_start().strip_prefix('/')?;
     let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c));
-    let top = name.split('/').next().unwrap_or(name);
-    (is_name && !Path::new("/").join(top).exists()).then_some((name, arguments))
+    (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c))).then_some((name, arguments))
+}
+
+/// Whether words such as `/tmp is full` start with a path, and name no command.
+fn is_path(name: &str, session: &Session) -> bool {
+    let top = Path::new("/").join(name.split('/').next().unwrap_or(name));
+    top.exists() && !session.commands().iter().any(|command| command.name.eq_ignore_ascii_case(name))
 }
 
 fn with_piped_input(words: &str) -> io::Result<String> {

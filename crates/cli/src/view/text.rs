@@ -108,10 +108,9 @@ impl TextView {
     }
 
     fn end(&mut self, end: &SessionEnd, session: Option<&str>) -> std::io::Result<()> {
-        if end.text.is_empty() {
-            self.release();
-        } else {
-            self.held = None;
+        self.held.take_if(|words| *words == end.text || end.output.is_some());
+        self.release();
+        if !end.text.is_empty() {
             Stream::Out.line(Style::Plain, end.text.trim_end())?;
         }
         let Some(session) = session else { return Ok(()) };

@@ -125,7 +125,7 @@ impl Worker<'_> {
         }
     }
 
-    async fn take_reply(&self, reply: PermissionReply, always: Vec<Rule>) -> Ruling {
+    pub async fn take_reply(&self, reply: PermissionReply, always: Vec<Rule>) -> Ruling {
         match reply {
             PermissionReply::Once => {}
             PermissionReply::Always => {

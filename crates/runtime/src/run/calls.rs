@@ -69,6 +69,9 @@ impl Worker<'_> {
 
     /// Counts a call against the budgets and stores it. One that is not admitted has its result already.
     fn admit(&self, call: &ToolCall) -> Result<bool, Stop> {
+        if self.run.in_flight(&call.id).is_some() {
+            return Ok(true);
+        }
         let now_ms = self.run.now_ms();
         match self.with_budget(|budget, tally, progress| budget.admit(tally, progress, &call.name, now_ms))? {
             Admission::Run => {}

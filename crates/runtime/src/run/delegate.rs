@@ -111,7 +111,9 @@ impl Worker<'_> {
         };
         role.model.notices(&resolved.loaded).for_each(|notice| self.run.raise(notice));
         let worker = Worker::beneath(self.run, &call.id, Some(role));
-        worker.record(EventKind::Prompt(Text::new(prompt)));
+        if worker.view(|thread| thread.prompts.is_empty()) {
+            worker.record(EventKind::Prompt(Text::new(prompt)));
+        }
         let answer = worker.work().await?;
         Ok(Output::ok(parent.setup.links.context.cut(&answer).await))
     }

@@ -58,8 +58,11 @@ impl Run {
             }
         }
         self.catch_up(None).await;
-        self.recorder().close_calls(Interruption::Stop);
         self.stop_tracking();
+        if self.is_suspended() {
+            return self.core.finish(&self.control, None);
+        }
+        self.recorder().close_calls(Interruption::Stop);
         self.sync_notices(&lead);
         self.fail_on_notices();
 
@@ -88,7 +91,7 @@ impl Run {
         };
         self.unless_aborted(self.call_readers(&lead, &ending(halt))).await;
         let halt = halt.or(self.control.reason.get().filter(|halt| matches!(halt, Halt::Degraded)));
-        self.core.finish(&self.control, ending(halt));
+        self.core.finish(&self.control, Some(ending(halt)));
     }
 
     async fn call_readers(&self, lead: &Role, end: &SessionEnd) {
@@ -118,7 +121,7 @@ impl Run {
         match halt {
             None if !verified && self.recorder().view(|state| state.run.unanswered) => EndReason::Blocked,
             None => EndReason::Completed,
-            Some(Halt::Aborted) => EndReason::Aborted,
+            Some(Halt::Aborted | Halt::Suspended) => EndReason::Aborted,
             Some(Halt::Error(_)) => EndReason::Error,
             Some(Halt::Stop(stop)) => stop.code.reason(),
             Some(Halt::Degraded) => EndReason::Degraded,

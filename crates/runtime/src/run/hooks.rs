@@ -47,7 +47,7 @@ impl Run {
     }
 
     pub(super) async fn session_start_hooks(&self) -> Result<(), Halted> {
-        if self.core.is_first_run() {
+        if self.core.is_first_run() || !self.options.attended {
             let (lead, resumed) = (self.last_lead(), self.recorder().view(|state| state.run.number > 1));
             let outcome = self.hooks(Moment::SessionStart { resumed, model: &lead.model.id }).await?;
             self.pass_on_hook_words(None, outcome.context);
@@ -89,7 +89,10 @@ impl Run {
 
     pub(super) async fn end_hooks(&self, reason: EndReason) {
         self.run_notice_hooks().await;
-        self.run_hooks(Moment::SessionEnd { reason }).await;
+        // Where someone attends, the session lasts until it is closed, and these hooks wait for that.
+        if !self.options.attended {
+            self.run_hooks(Moment::SessionEnd { reason }).await;
+        }
     }
 }
 

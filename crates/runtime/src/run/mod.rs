@@ -7,6 +7,7 @@ mod adjudicator;
 mod answer;
 mod asking;
 mod calls;
+mod carry_on;
 mod compaction;
 mod delegate;
 mod ending;
@@ -26,7 +27,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tokio_util::sync::CancellationToken;
 use toprope_policy::budget::Stop;
 use toprope_protocol::event::SessionUpdated;
-use toprope_protocol::{Error, EventKind, Goal, Notice};
+use toprope_protocol::{Error, EventKind, Goal, Notice, PermissionReply};
 use toprope_workspace::Tracker;
 
 use crate::Options;
@@ -49,12 +50,16 @@ pub(crate) enum Work {
     Compact,
     /// A command that the user typed.
     Shell(String),
+    /// The run that is open in the journal, with the reply to the request that it waits on.
+    CarryOn(Option<(String, PermissionReply)>),
 }
 
 /// Why a run ends with no final answer.
 #[derive(Debug, Clone)]
 pub(crate) enum Halt {
     Aborted,
+    /// It does not end, but is left open to be carried on.
+    Suspended,
     Error(Error),
     Stop(Stop),
     /// A notice matched `--fail-on-notice`.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::FutureExt;
 use toprope_policy::routing;
 use toprope_protocol::event::{AgentRouted, PROTOCOL, SessionStart, Text};
-use toprope_protocol::{Error, ErrorCode, EventKind, Notice, NoticeCode};
+use toprope_protocol::{Error, ErrorCode, EventKind, Goal, Notice, NoticeCode};
 
 use super::worker::Worker;
 use super::{Control, Halted, Run, Work};
@@ -24,15 +24,17 @@ use crate::sync::lock;
 pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
     let options = core.options();
     // If the config has broken since the last run, this one starts as that did, and ends at once with the error.
-    let assembled = core.reassembled().await.and_then(|setup| lead_for(setup, &options, &work));
+    let assembled = core.reassembled().await.and_then(|setup| lead_for(&core, setup, &options, &work));
     let lead = assembled.map(Arc::new).unwrap_or_else(|error| {
         control.halt(error);
         core.idle_lead()
     });
     let mut opening_notices = lead.notices();
     opening_notices.extend(vanished_tools(&lead, &options));
+    let carried_on = matches!(work, Work::CarryOn(_));
+    let used_ms = if carried_on { core.recorder.view(|state| state.run.ms_used) } else { 0 };
     let run = Arc::new(Run {
-        began_ms: core.host.clock.now_ms(),
+        began_ms: core.host.clock.now_ms().saturating_sub(used_ms),
         core,
         control: control.clone(),
         options,
@@ -43,13 +45,21 @@ pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
         background: lead.setup.links.shell.has_leftovers().into(),
         consultations: Mutex::default(),
     });
-    run.start(&lead, &work);
+    if carried_on {
+        run.open_notices(&lead);
+    } else {
+        run.start(&lead, &work);
+    }
     *lock(&control.run) = Some(run.clone());
     let goal_limit = match &work {
         Work::Goal(goal, _) => Run::goal_time_limit(goal, 0),
         Work::ResumeGoal(goal) => {
             Run::goal_time_limit(goal, run.recorder().view(|state| state.goal.as_ref().map_or(0, |goal| goal.ms_used)))
         }
+        Work::CarryOn(_) => run.recorder().view(|state| {
+            let goal = state.goal.as_ref().filter(|goal| goal.is_active())?;
+            Run::goal_time_limit(&goal.goal, goal.ms_used.saturating_sub(used_ms))
+        }),
         _ => None,
     };
     let answer = tokio::select! {
@@ -65,13 +75,18 @@ pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
 }
 
 /// The role that leads this work: the session's agent, or the specialist that the prompt calls for.
-fn lead_for(setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, Error> {
+fn lead_for(core: &Core, setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, Error> {
     let (resolved, mut stance) = (&setup.resolved, setup.lead()?);
     let mut model = resolved.model_for(&stance.agent)?;
-    if let Work::Prompt(said) | Work::Goal(_, said) = work
-        && options.named_agent().is_none()
-        && !resolved.config().routing.disable
-        && let Some(specialist) = routing::route(&said.text)
+    let routed = match work {
+        Work::CarryOn(_) => {
+            Some(core.recorder.view(|state| state.run.agent.clone())).filter(|name| *name != resolved.lead)
+        }
+        _ if options.named_agent().is_some() || resolved.config().routing.disable => None,
+        Work::Prompt(said) | Work::Goal(_, said) => routing::route(&said.text).map(str::to_owned),
+        _ => None,
+    };
+    if let Some(specialist) = &routed
         && let Ok(specialist) = agents::find(&resolved.agents, specialist, Agent::can_lead)
     {
         if specialist.model.is_some() {
@@ -80,9 +95,12 @@ fn lead_for(setup: Arc<Setup>, options: &Options, work: &Work) -> Result<Role, E
         // Nobody chose this agent, so the wording of a prompt must not shed the usual one's denials.
         stance = Stance { depth: 0, ..stance.beneath(specialist) };
     }
+    let phase = |goal: &Goal| if goal.contract.is_some() { GoalPhase::Working } else { GoalPhase::Planning };
     stance.goal = match work {
-        Work::Goal(goal, _) | Work::ResumeGoal(goal) if goal.contract.is_some() => Some(GoalPhase::Working),
-        Work::Goal(..) | Work::ResumeGoal(_) => Some(GoalPhase::Planning),
+        Work::Goal(goal, _) | Work::ResumeGoal(goal) => Some(phase(goal)),
+        Work::CarryOn(_) => core
+            .recorder
+            .view(|state| state.goal.as_ref().filter(|goal| goal.is_active()).map(|state| phase(&state.goal))),
         Work::Prompt(_) | Work::Compact | Work::Shell(_) => None,
     };
     Ok(Role::new(setup, stance, model))
@@ -106,7 +124,7 @@ impl Run {
         self.open_notices(lead);
         let title = match work {
             Work::Prompt(said) | Work::Goal(_, said) => &said.text,
-            Work::ResumeGoal(_) | Work::Compact | Work::Shell(_) => "",
+            _ => "",
         };
         recorder.touch(title, None);
         if lead.stance.agent.name != resolved.lead {
@@ -134,6 +152,7 @@ impl Run {
             }
             Work::ResumeGoal(goal) => self.take_up_goal(goal),
             Work::Shell(line) => return worker.run_for_user(line).await,
+            Work::CarryOn(reply) => self.take_up(reply).await,
             Work::Compact => return worker.compact_now().await,
         }
         worker.work().await

@@ -14,7 +14,7 @@ use crate::disk::Disk;
 use crate::roster::Absence;
 use crate::state::{Fact, Item};
 
-const ESCALATION: &str = "isolation_escalation";
+pub(super) const ESCALATION: &str = "isolation_escalation";
 
 /// Why a call may not go on, in words for the model.
 pub(super) struct Refusal(pub String);
@@ -69,6 +69,13 @@ impl Worker<'_> {
         open.sort_by_key(|(_, outcome)| matches!(outcome, Outcome::Ask { countdown: true, .. }));
         let mut consultation = Consultation::default();
         for (request, outcome) in open {
+            let is_this = |(permission, patterns): &(String, Vec<String>)| {
+                (permission, patterns) == (&request.permission, &request.patterns)
+            };
+            if let Some(at) = passage.approved.iter().position(is_this) {
+                passage.approved.remove(at);
+                continue;
+            }
             let ruling = match &denial {
                 Some(denial) => denial.clone(),
                 None if self.is_user => Ruling::Allow(DecisionSource::User),

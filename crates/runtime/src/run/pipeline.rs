@@ -11,7 +11,7 @@ use toprope_protocol::{EventKind, ToolStatus, event};
 use toprope_tools::{Call, Clearance, Effect, Output, Step, Tool};
 use toprope_workspace::{Restored, Writer};
 
-use super::permit::Refusal;
+use super::permit::{ESCALATION, Refusal};
 use super::worker::Worker;
 use super::{Halt, Halted};
 use crate::role::Role;
@@ -22,6 +22,8 @@ use crate::state::{Fact, Item};
 pub(super) struct Passage {
     /// A hook has said that nobody need be asked.
     pub hook_allows: bool,
+    /// What a person allowed before the run was suspended. Each serves once.
+    pub approved: Vec<(String, Vec<String>)>,
     pub clearance: Clearance,
     /// The paths that it names as writes.
     pub named: Vec<PathBuf>,
@@ -37,8 +39,13 @@ pub(super) fn denied(why: impl Into<String>) -> Output {
 impl Worker<'_> {
     /// Takes a call that has been admitted to its result, whatever happens to the run.
     pub async fn carry_out(&self, call: &ToolCall) -> ToolResult {
-        let mut passage = Passage::default();
-        let mut output = self.dispatch(call, &mut passage).await.unwrap_or_else(|_| Output::error(self.interruption()));
+        let approved = self.run.in_flight(&call.id).map(|call| call.approved).unwrap_or_default();
+        // A command that the sandbox stopped has been tried inside it already.
+        let clearance = Clearance { escalated: approved.iter().any(|(permission, _)| permission == ESCALATION) };
+        let mut passage = Passage { approved, clearance, ..Passage::default() };
+        let outcome = self.dispatch(call, &mut passage).await;
+        let was_cut = outcome.is_err();
+        let mut output = outcome.unwrap_or_else(|_| Output::error(self.interruption()));
         if !passage.restored.is_empty() {
             output.status = ToolStatus::Error;
             output.text += &restoration(&passage.restored);
@@ -48,6 +55,9 @@ impl Worker<'_> {
         }
         let result = ToolResult::new(call.id.clone(), call.name.clone(), output.status, output.text, output.metadata);
         let images = (!output.images.is_empty()).then(|| Item::from(Fact::Images(output.images)));
+        if was_cut && self.run.is_left_open(&call.id) {
+            return result;
+        }
         self.run
             .recorder()
             .record_all(self.task(), images.into_iter().chain([EventKind::ToolResult(result.clone()).into()]));

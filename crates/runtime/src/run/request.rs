@@ -75,7 +75,7 @@ impl Worker<'_> {
     pub async fn ask_model(&self, role: &Arc<Role>, line: &mut Line) -> Result<Option<Replied>, Halted> {
         let run = self.run;
         line.fallback = line.fallback.filter(|(_, since)| run.now_ms().saturating_sub(*since) < FALLBACK_MS);
-        let (mut attempt, mut overflows) = (0, 0);
+        let (mut attempt, mut overflows, mut rounds) = (0, 0, 0_u32);
         loop {
             let failure = match self.attempt(role, line).await? {
                 Ok(reply) => return Ok(Some(self.store_reply(role, line, reply))),
@@ -96,8 +96,8 @@ impl Worker<'_> {
                 self.announce_fallback(role, next, &failure);
                 (line.fallback, attempt) = (Some((next_fallback, run.now_ms())), 0);
             } else if patient {
-                self.wait_to_retry(&failure, attempt).await?;
-                (line.fallback, attempt) = (None, attempt.saturating_add(1));
+                self.wait_to_retry(&failure, attempt.saturating_add(rounds)).await?;
+                (line.fallback, rounds) = (None, rounds.saturating_add(1));
             } else {
                 (line.fallback, line.failed_turns) = (None, line.failed_turns + 1);
                 if line.failed_turns >= role.setup.resolved.loaded.limits.consecutive_errors {
@@ -156,7 +156,7 @@ impl Worker<'_> {
         Ok(outcome)
     }
 
-    async fn wait_to_retry(&self, failure: &ModelError, attempt: u32) -> Result<(), Halted> {
+    pub async fn wait_to_retry(&self, failure: &ModelError, attempt: u32) -> Result<(), Halted> {
         let clock = &self.run.core.host.clock;
         let delay: Duration = retry::delay(attempt, failure.retry_after, clock.random() as f64 / u64::MAX as f64);
         let retry = Retry::new(failure.error.code, failure.error.message.clone(), millis(delay));

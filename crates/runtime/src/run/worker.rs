@@ -38,6 +38,8 @@ impl<'a> Worker<'a> {
     pub async fn work(&self) -> Result<String, Halted> {
         let (mut line, mut told) = (Line::default(), self.run.opening_notices.clone());
         let mut held_by_hook = false;
+        // There are some only in a run that is carried on.
+        self.run_calls().await?;
         loop {
             let role = self.catch_up(&mut told).await?;
             if let Some(steps) = self.steps_used_up(&role) {

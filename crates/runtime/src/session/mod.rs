@@ -11,6 +11,7 @@ mod undo;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use toprope_extensions::{HookInput, Moment};
 use toprope_journal::{Claim, SessionRow};
 use toprope_protocol::event::{PermissionAsked, SessionEnd};
 use toprope_protocol::{Error, ErrorCode, EventKind, Goal, GoalStatus, PermissionReply};
@@ -96,6 +97,19 @@ impl Session {
         }
     }
 
+    /// Stops the run with no end, so that it can be carried on, here or elsewhere. A pending request stays pending.
+    pub async fn suspend(&self) {
+        if let Some(control) = self.0.control() {
+            control.halt(run::Halt::Suspended);
+            control.ended.cancelled().await;
+        }
+    }
+
+    /// Continues the run that is open, with the budget that it has used.
+    pub fn carry_on(&self, reply: Option<(String, PermissionReply)>, feed: Feed) -> Result<Events, Error> {
+        self.0.start(Work::CarryOn(reply), feed)
+    }
+
     pub fn is_busy(&self) -> bool {
         self.0.control().is_some()
     }
@@ -123,6 +137,7 @@ impl Session {
         if let Some(control) = self.0.control() {
             control.ended.cancelled().await;
         }
+        self.0.closing_hooks().await;
         let shell = self.0.idle_lead().setup.links.shell.clone();
         crate::sync::blocking(move || shell.close()).await;
         lock(&self.0.claim).take();
@@ -148,6 +163,19 @@ impl Core {
     /// True once, for the first run since the session was opened.
     pub fn is_first_run(&self) -> bool {
         !self.ran.swap(true, Ordering::Relaxed)
+    }
+
+    /// Nothing can be told of their failure, since no run is left to carry a notice.
+    async fn closing_hooks(&self) {
+        if self.options().attended && self.ran.swap(false, Ordering::Relaxed) {
+            let (lead, reason) = (self.idle_lead(), self.recorder.view(|state| state.run.reason));
+            let mode = lead.setup.resolved.config().permission.mode;
+            lead.setup
+                .links
+                .hooks
+                .run(HookInput { session: &self.row.id, mode, moment: Moment::SessionEnd { reason } })
+                .await;
+        }
     }
 
     fn control(&self) -> Option<Arc<Control>> {
@@ -177,17 +205,27 @@ impl Core {
         if lock(&self.claim).is_none() {
             return Err(invalid("The session is closed.", "Open it again by its id."));
         }
+        match (self.recorder.view(|state| state.run.open), &work) {
+            (true, Work::CarryOn(_)) => {}
+            (false, Work::CarryOn(_)) => return Err(invalid("No run is open.", "Start one with a prompt.")),
+            (true, _) => {
+                return Err(invalid("A run is still open.", "Carry it on, or open the session again to close it."));
+            }
+            (false, _) => {}
+        }
         let (reader, events) = self.recorder.subscribe(feed);
         let control = active.insert(Arc::new(Control::new(reader))).clone();
         tokio::spawn(run::drive(self.clone(), control, work));
         Ok(crate::callbacks::route(self, events, feed))
     }
 
-    /// Records a run's end. Whoever sees that event finds the session idle.
-    pub fn finish(&self, control: &Control, end: SessionEnd) {
+    /// Records a run's end, unless it was suspended. Whoever sees that event finds the session idle.
+    pub fn finish(&self, control: &Control, end: Option<SessionEnd>) {
         let mut active = lock(&self.active);
-        self.recorder.touch("", Some(end.reason.as_str()));
-        self.recorder.record(None, EventKind::SessionEnd(end));
+        if let Some(end) = end {
+            self.recorder.touch("", Some(end.reason.as_str()));
+            self.recorder.record(None, EventKind::SessionEnd(end));
+        }
         self.recorder.unsubscribe(control.reader);
         *active = None;
         lock(&control.run).take();

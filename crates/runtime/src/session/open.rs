@@ -86,7 +86,7 @@ impl Host {
             repeating: Mutex::default(),
             claim: Mutex::new(Some(held)),
         });
-        if core.recorder.view(|state| state.run.open) {
+        if !core.options().keep_run_open && core.recorder.view(|state| state.run.open) {
             let core = core.clone();
             blocking(move || recover(&core.host, &core.recorder, &core.site)).await;
         }
@@ -116,7 +116,7 @@ impl Host {
         }
     }
 
-    fn new_session_id(&self) -> String {
+    pub(crate) fn new_session_id(&self) -> String {
         format!("{:016x}", self.clock.random())
     }
 
@@ -135,6 +135,7 @@ pub(crate) fn claim(host: &Host, row: &SessionRow) -> Result<Claim, Error> {
 /// Ends a run that a crash left open: what its calls changed is recorded, and none of them is run again.
 pub(crate) fn recover(host: &Host, recorder: &Recorder, site: &Site) {
     let Some(calls) = recorder.view(|state| state.run.open.then(|| state.run.in_flight.clone())) else { return };
+    recorder.record(None, Fact::Recovered);
     for call in calls {
         let options = toprope_workspace::Options {
             site: site.clone(),

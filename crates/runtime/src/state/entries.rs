@@ -6,7 +6,7 @@ use toprope_protocol::event::{ChangedFile, Changes, ToolCall, ToolResult};
 use toprope_protocol::{EventKind, GoalStatus, ToolStatus};
 use toprope_workspace::{Charge, Measurement};
 
-use super::{Fact, Item, Recorder, RunState, Task};
+use super::{Fact, InFlight, Item, Recorder, RunState, Task};
 
 /// Why calls were left without a result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,18 +52,28 @@ impl Recorder {
 
     /// Gives every call that has none a result, so that the next request is valid.
     pub fn close_calls(&self, interruption: Interruption) {
-        let unknown = "Toprope was stopped while this call ran, so its outcome is unknown. It was not run again. \
-                       Check what it did before you repeat it.";
-        for call in self.view(|state| state.run.in_flight.clone()).into_iter().rev() {
-            let result = ToolResult::new(call.id, call.tool, ToolStatus::Error, unknown.into(), Map::new());
-            self.record(call.task.as_deref(), EventKind::ToolResult(result));
-        }
+        self.close_in_flight(|_| true);
         let why = match interruption {
             Interruption::Stop => "Not run: the run ended before this call.",
             Interruption::Crash => "Not run: Toprope was stopped before this call.",
         };
         for call in self.view(|state| state.thread(None).history.open_calls().cloned().collect::<Vec<_>>()) {
             self.record_all(None, not_run(&call, why.into()));
+        }
+    }
+
+    /// Gives a result to each call that has begun, has none, and `is_lost`.
+    pub fn close_in_flight(&self, is_lost: impl Fn(&InFlight) -> bool) {
+        for call in self.view(|state| state.run.in_flight.clone()).into_iter().rev().filter(is_lost) {
+            let why = match call.waits_on {
+                Some(_) => "Toprope was stopped while this call waited for approval.",
+                None => {
+                    "Toprope was stopped while this call ran, so its outcome is unknown. It was not run again. Check \
+                     what it did before you repeat it."
+                }
+            };
+            let result = ToolResult::new(call.id, call.tool, ToolStatus::Error, why.into(), Map::new());
+            self.record(call.task.as_deref(), EventKind::ToolResult(result));
         }
     }
 

@@ -33,13 +33,15 @@ impl GoalState {
         }
     }
 
+    /// The time since the last event was not spent on the goal, since Toprope was not running.
+    pub(super) fn skip_time(&mut self) {
+        self.last_ms = u64::MAX;
+    }
+
     fn spend(&mut self, event: &Event) {
+        self.ms_used += event.ts.saturating_sub(std::mem::replace(&mut self.last_ms, event.ts));
         match &event.kind {
-            // Time is counted at turns, so that the hours between a crash and its discovery are not.
-            EventKind::TurnEnd(end) => {
-                self.tokens_used += end.usage.total();
-                self.ms_used += event.ts.saturating_sub(std::mem::replace(&mut self.last_ms, event.ts));
-            }
+            EventKind::TurnEnd(end) => self.tokens_used += end.usage.total(),
             EventKind::Reminder(reminder) if reminder.kind == ReminderKind::Goal => self.idle_replies += 1,
             EventKind::ToolCall(_) if self.goal.contract.is_some() => self.idle_replies = 0,
             _ => {}

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toprope_policy::budget::{Progress, Tally};
 use toprope_policy::question::Choice;
-use toprope_protocol::event::{Denial, SessionEnd};
+use toprope_protocol::event::{Denial, PermissionAsked, SessionEnd};
 use toprope_protocol::{Decision, DecisionSource, EndReason, Event, EventKind, Notice, Severity, Todo};
 
 pub(crate) use entries::{Interruption, not_run};
@@ -48,6 +48,12 @@ pub(crate) struct RunState {
     pub after_seq: u64,
     /// From `session.start` to `session.end`. Still true after loading, it means a crash.
     pub open: bool,
+    /// The agent that leads it.
+    pub agent: String,
+    pub ms_used: u64,
+    last_ms: u64,
+    /// How it ended, once it has.
+    pub reason: EndReason,
     pub tally: Tally,
     pub changed: BTreeSet<String>,
     pub notices: Vec<Notice>,
@@ -63,6 +69,25 @@ pub(crate) struct InFlight {
     pub task: Option<String>,
     pub id: String,
     pub tool: String,
+    /// The request that it waits on.
+    pub waits_on: Option<PermissionAsked>,
+    /// The requests of this call that a person has allowed, by permission and patterns.
+    pub approved: Vec<(String, Vec<String>)>,
+}
+
+impl InFlight {
+    fn apply(&mut self, kind: &EventKind) {
+        match kind {
+            EventKind::PermissionAsked(asked) if asked.id == self.id => self.waits_on = Some(asked.clone()),
+            EventKind::PermissionDecided(decided) if decided.id == self.id => {
+                self.waits_on = None;
+                if (decided.decision, decided.source) == (Decision::Allow, DecisionSource::User) {
+                    self.approved.push((decided.permission.clone(), decided.patterns.clone()));
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -109,16 +134,19 @@ impl State {
     }
 
     fn apply_event(&mut self, event: &Event) {
-        if matches!(event.kind, EventKind::SessionStart(_)) {
+        if let EventKind::SessionStart(start) = &event.kind {
             self.run = RunState {
                 number: event.run,
                 after_seq: self.seq.saturating_sub(1),
                 open: true,
+                agent: start.agent.clone(),
+                last_ms: event.ts,
                 ..RunState::default()
             };
             self.main.progress = Progress::default();
             self.tasks.clear();
         }
+        self.run.ms_used += event.ts.saturating_sub(std::mem::replace(&mut self.run.last_ms, event.ts));
         self.run.tally.apply(&event.kind);
         GoalState::apply(&mut self.goal, event);
         if Progress::concerns_all(&event.kind) {
@@ -143,7 +171,13 @@ impl State {
             }
             EventKind::Reminder(reminder) => thread.history.tell(reminder.text.clone()),
             EventKind::ToolCall(call) => {
-                let call = InFlight { task: event.task.clone(), id: call.id.clone(), tool: call.tool.clone() };
+                let call = InFlight {
+                    task: event.task.clone(),
+                    id: call.id.clone(),
+                    tool: call.tool.clone(),
+                    waits_on: None,
+                    approved: Vec::new(),
+                };
                 self.run.in_flight.push(call);
             }
             EventKind::ToolResult(result) => {
@@ -157,6 +191,7 @@ impl State {
 
     fn apply_to_run(&mut self, kind: &EventKind) {
         let run = &mut self.run;
+        run.in_flight.iter_mut().for_each(|call| call.apply(kind));
         match kind {
             EventKind::Changes(changes) => {
                 for file in &changes.files {
@@ -173,7 +208,7 @@ impl State {
             EventKind::NoticeCleared(cleared) => {
                 run.notices.retain(|notice| (notice.code, &notice.subject) != (cleared.code, &cleared.subject));
             }
-            EventKind::SessionEnd(_) => run.open = false,
+            EventKind::SessionEnd(end) => (run.open, run.reason) = (false, end.reason),
             other => run.notices.extend(other.notice().cloned()),
         }
     }
@@ -205,6 +240,11 @@ impl State {
                 self.main.history.tell(words.into());
             }
             Fact::Worktree { branch } => self.worktree_branch = Some(branch),
+            // The time before the next record was not the run's own.
+            Fact::Recovered | Fact::CarriedOn => {
+                self.run.last_ms = u64::MAX;
+                self.goal.iter_mut().for_each(GoalState::skip_time);
+            }
             Fact::Told(words) => self.thread_mut(task).history.tell(words),
             Fact::Rewind { messages, prompts, todos } => {
                 self.main.history.replace(messages);

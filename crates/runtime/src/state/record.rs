@@ -55,6 +55,10 @@ pub(crate) enum Fact {
     Forked {
         from: String,
     },
+    /// The run had crashed, and the records that close it follow.
+    Recovered,
+    /// The run is taken up again, after a suspension or a crash.
+    CarriedOn,
     /// The session works in a worktree that was made for it.
     Worktree {
         branch: String,
@@ -89,6 +93,8 @@ impl Private {
             Fact::Summary { .. } => "task.summary",
             Fact::Footprint(_) => "footprint",
             Fact::Rollback { .. } => "rollback",
+            Fact::Recovered => "recovered",
+            Fact::CarriedOn => "carriedOn",
             Fact::Forked { .. } => "forked",
             Fact::Worktree { .. } => "worktree",
         }

@@ -4,13 +4,13 @@ mod shape;
 
 use std::sync::Arc;
 
-use toprope_model::{Finish, Message, ModelError, retry};
+use toprope_model::{Finish, Message, ModelError};
 use toprope_protocol::event::ContextCompacted;
 use toprope_protocol::{Error, ErrorCode, EventKind, Notice, NoticeCode};
 
-use super::Halted;
 use super::request::{Line, Size};
 use super::worker::Worker;
+use super::{Halted, Run};
 use crate::resolve::models::Chosen;
 use crate::role::Role;
 use crate::state::{Fact, Item};
@@ -113,26 +113,67 @@ impl Worker<'_> {
         self.run.raise(Notice::new(NoticeCode::CompactionFailed, message, hint));
     }
 
+    /// Tries the model that is set for summaries, then those that take the turns. History is dropped only if all fail.
     async fn summarise(&self, role: &Role, line: &Line, older: &[Message]) -> Result<Result<String, String>, Halted> {
         let (resolved, main) = (&role.setup.resolved, line.model(role));
         // One that does not resolve has had its notice since the start of the run.
-        let chosen = resolved.summary_model().and_then(|id| resolved.models().choose(id).ok()).unwrap_or(main.clone());
-        let learned = line.learned_window.filter(|_| chosen.id == main.id).unwrap_or(u64::MAX);
-        let (mut tokens, mut attempt) = (chosen.window().min(learned) / 3 * 2, 0);
+        let own = resolved.summary_model().and_then(|id| resolved.models().choose(id).ok());
+        let first = own.as_ref().unwrap_or(main);
+        let others = [main].into_iter().chain(&resolved.fallbacks).filter(|other| other.id != first.id);
+        let models: Vec<&Chosen> = [first].into_iter().chain(others).collect();
+        for round in 0.. {
+            let mut outage = None;
+            for chosen in &models {
+                let learned = line.learned_window.filter(|_| chosen.id == main.id).unwrap_or(u64::MAX);
+                match self.summarise_with(role, chosen, chosen.window().min(learned), older).await? {
+                    Ok(summary) if summary.trim().is_empty() => return Ok(Err("the summary was empty.".into())),
+                    Ok(summary) => {
+                        self.report_stand_in(first, chosen);
+                        return Ok(Ok(summary));
+                    }
+                    Err(failure) if failure.retryable => outage = Some(failure),
+                    Err(failure) => return Ok(Err(failure.error.message)),
+                }
+            }
+            match outage {
+                Some(failure) if Run::is_super_long(&self.run.last_lead()) => {
+                    self.wait_to_retry(&failure, round).await?
+                }
+                Some(failure) => return Ok(Err(failure.error.message)),
+                None => break,
+            }
+        }
+        Ok(Err("no model could be asked.".into()))
+    }
+
+    async fn summarise_with(
+        &self,
+        role: &Role,
+        chosen: &Chosen,
+        window: u64,
+        older: &[Message],
+    ) -> Result<Result<String, ModelError>, Halted> {
+        let (mut tokens, mut attempt) = (window / 3 * 2, 0);
         loop {
             let transcript = shape::transcript(older, tokens);
             let sent = shape::tokens(&transcript);
-            match self.side_request(role, &chosen, SYSTEM, Message::user(transcript)).await? {
-                Ok(summary) if summary.trim().is_empty() => return Ok(Err("the summary was empty.".into())),
-                Ok(summary) => return Ok(Ok(summary)),
+            match self.side_request(role, chosen, SYSTEM, Message::user(transcript)).await? {
                 Err(failure) if failure.error.code == ErrorCode::ContextOverflow && sent > 200 => tokens = sent / 2,
                 Err(failure) if failure.retryable && attempt < chosen.max_retries => {
-                    let delay = retry::delay(attempt, failure.retry_after, 0.0);
-                    self.run.until_halted(self.run.core.host.clock.sleep(delay)).await?;
+                    self.wait_to_retry(&failure, attempt).await?;
                     attempt += 1;
                 }
-                Err(failure) => return Ok(Err(failure.error.message)),
+                outcome => return Ok(outcome),
             }
+        }
+    }
+
+    /// The notice is cleared with the next reply of the run's own model.
+    fn report_stand_in(&self, first: &Chosen, used: &Chosen) {
+        if first.id != used.id {
+            let message = format!("{} wrote a summary, since {} is unavailable.", used.id, first.id);
+            let hint = "The first model is tried again for the next summary.";
+            self.run.raise(Notice::new(NoticeCode::ModelFallback, message, hint).about(&used.id));
         }
     }
 

@@ -1,0 +1,62 @@
+//! Taking up a run that was suspended or crashed, as the same run, with the budget that it had used.
+
+use serde_json::Map;
+use toprope_protocol::event::ToolResult;
+use toprope_protocol::{Action, EventKind, PermissionReply, Rule, ToolStatus};
+
+use super::permit::{Ruling, decided};
+use super::worker::Worker;
+use super::{Halt, Run};
+use crate::state::{Fact, InFlight};
+
+/// Whether a call can be taken up again without anything being done twice.
+fn goes_on(call: &InFlight) -> bool {
+    call.waits_on.is_some() || matches!(call.tool.as_str(), "task" | "question")
+}
+
+impl Run {
+    pub(super) fn is_suspended(&self) -> bool {
+        matches!(self.control.reason.get(), Some(Halt::Suspended))
+    }
+
+    /// Whether a call that was cut short gets no result, since it is to be carried on.
+    pub(super) fn is_left_open(&self, id: &str) -> bool {
+        self.is_suspended() && self.in_flight(id).is_some_and(|call| goes_on(&call))
+    }
+
+    /// Settles the calls that were in flight. Those that had not started, and subagents, go on from where they were.
+    pub(super) async fn take_up(&self, reply: Option<(String, PermissionReply)>) {
+        let recorder = self.recorder();
+        recorder.record(None, Fact::CarriedOn);
+        let calls = recorder.view(|state| state.run.in_flight.clone());
+        // A goal's checks and a user's command are no model's calls, so no loop would come back to them.
+        let as_made = |call: &InFlight| {
+            recorder.view(|state| {
+                state.thread(call.task.as_deref()).history.open_calls().find(|open| open.id == call.id).cloned()
+            })
+        };
+        recorder.close_in_flight(|call| !goes_on(call) || as_made(call).is_none());
+
+        let Some((request, reply)) = reply else { return };
+        let waiting = calls.iter().find_map(|call| {
+            Some((call, call.waits_on.as_ref().filter(|asked| asked.request == request)?, as_made(call)?))
+        });
+        let Some((call, asked, made)) = waiting else { return };
+        let rule = |pattern: &String| Rule {
+            permission: asked.permission.clone(),
+            pattern: pattern.clone(),
+            action: Action::Allow,
+        };
+        let ruling = Worker::main(self).take_reply(reply, asked.always.iter().map(rule).collect()).await;
+        recorder.record(call.task.as_deref(), decided(&made, &asked.permission, &asked.patterns, &ruling));
+        if let Ruling::Deny(_, why) = ruling {
+            let result = ToolResult::new(made.id, made.name, ToolStatus::Denied, why, Map::new());
+            recorder.record(call.task.as_deref(), EventKind::ToolResult(result));
+        }
+    }
+
+    /// The call, if it has begun and has no result.
+    pub(super) fn in_flight(&self, id: &str) -> Option<InFlight> {
+        self.recorder().view(|state| state.run.in_flight.iter().find(|call| call.id == id).cloned())
+    }
+}
