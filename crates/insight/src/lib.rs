@@ -1,0 +1,34 @@
+//! Readers of Toprope's journal, of which the loop knows nothing.
+//!
+//! - [`what_if`] decides a session's recorded calls again under other config.
+//! - [`Report`] is a session as one HTML page, or as Markdown.
+//! - [`drift`] compares a folder's recent runs with its baseline.
+//! - [`readers`] look at each run as it ends: they raise `behaviour_drift`, and export to OpenTelemetry.
+//!
+//! All but the readers block.
+
+pub mod drift;
+mod report;
+mod telemetry;
+mod what_if;
+mod words;
+
+use std::sync::Arc;
+
+use toprope_runtime::Reader;
+
+pub use report::Report;
+pub use what_if::{Change, Difference, Treatment, WhatIf, what_if};
+
+/// The readers that look at each run as it ends.
+pub fn readers() -> Vec<Arc<dyn Reader>> {
+    // Drift comes first, so that its notice is exported too.
+    vec![Arc::new(drift::Watch), Arc::new(telemetry::Export)]
+}
+
+/// Reads the journal off the async thread. An error is its message, for a notice.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, toprope_protocol::Error> + Send + 'static,
+) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| cause.to_string())?.map_err(|error| error.message)
+}

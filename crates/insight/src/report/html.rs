@@ -1,0 +1,275 @@
+//! The report as a page. Every splice is escaped by the template, and the page's own policy forbids scripts and loads.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::budget::gauges;
+use super::diff::{Diff, FileDiff, line_tone};
+use super::findings::{Item, Section};
+use super::runs::Run;
+use super::timeline::{Step, Timeline};
+use super::{Report, Tone};
+use crate::words::{count, moment, number, span, visible};
+
+const STYLE: &str = include_str!("style.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const ITEMS_OPEN: usize = 8;
+const ITEMS_LISTED: usize = 500;
+const RUNS_LISTED: usize = 100;
+/// A browser lays out only the open parts, which keeps a long timeline quick.
+const STEPS_IN_A_PART: usize = 250;
+const DIFF_LINES_OPEN: usize = 600;
+const COLUMNS: usize = 96;
+
+impl Tone {
+    fn class(self) -> Option<&'static str> {
+        match self {
+            Self::Plain => None,
+            Self::Good => Some("good"),
+            Self::Warning => Some("warning"),
+            Self::Bad => Some("bad"),
+        }
+    }
+}
+
+pub(super) fn page(report: &Report) -> Markup {
+    let Report { session, runs, findings, timeline: steps, diff, .. } = report;
+    let sections = findings.sections();
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Toprope: " (visible(&session.title)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                header {
+                    p.quiet { "Toprope session " code { (session.id) } " · " (moment(session.created_at, "%F %R UTC")) }
+                    h1 { (visible(&session.title)) }
+                    p.quiet { (visible(&session.directory)) @if let Some(run) = runs.last() { br; (visible(&run.setting())) } }
+                }
+                main {
+                    (summary(report))
+                    nav aria-label="Sections" {
+                        @for section in &sections { (link(section.id, section.title, section.total(), section.tone())) }
+                        (link("changes", "Changed files", (diff.files.len() + diff.omitted.len()) as u64, Tone::Plain))
+                        (link("timeline", "Timeline", steps.steps.len() as u64 + steps.dropped, Tone::Plain))
+                    }
+                    @if let Some((last, earlier)) = runs.split_last() {
+                        section #budget { h2 { "Budget" @if !earlier.is_empty() { " of run " (last.number) } } (bars(last)) }
+                        @if !earlier.is_empty() { (earlier_runs(earlier)) }
+                    }
+                    @for section in sections.iter().filter(|section| !section.items.is_empty()) { (list(section)) }
+                    (changes(diff, &session.id, findings.rolled_back))
+                    (timeline(steps))
+                }
+                footer.quiet {
+                    "Times are in UTC. " code { "toprope replay " (session.id) " --full" } " shows everything whole, and "
+                    code { "toprope rollback " (session.id) " --to N" } " undoes what came after event N."
+                }
+            }
+        }
+    }
+}
+
+fn link(id: &str, title: &str, total: u64, tone: Tone) -> Markup {
+    html! { a href=[(total > 0).then(|| format!("#{id}"))] class=[tone.class()] { (title) " " b { (number(total)) } } }
+}
+
+fn summary(report: &Report) -> Markup {
+    let Some(run) = report.runs.last() else { return html! { section #ending { h2 { "Nothing has been run yet" } } } };
+    let ending = run.ending();
+    html! {
+        section #ending class=[ending.tone.class()] {
+            h2 { (ending.title) }
+            p { (ending.why) }
+            @if let Some(detail) = &ending.detail { p.said { (visible(detail)) } }
+            @if let Some(goal) = report.findings.goal() { ul.items { (item(&goal, 1, false)) } }
+            (exchange(run))
+        }
+        dl.totals { @for (name, value) in report.totals() { div { dt { (name) } dd { (value) } } } }
+    }
+}
+
+fn exchange(run: &Run) -> Markup {
+    html! {
+        dl.exchange {
+            @for (name, text) in [("Asked", run.prompt.clone()), ("Answer", run.answer())] {
+                @if !text.is_empty() { dt { (name) } dd.said { (visible(&text)) } }
+            }
+        }
+    }
+}
+
+fn bars(run: &Run) -> Markup {
+    html! {
+        div.gauges {
+            @for gauge in gauges(run) {
+                div class=[gauge.tone().class()] {
+                    span { (gauge.name) }
+                    @if let Some((limit, share)) = &gauge.limit {
+                        span { b { (gauge.used) } span.quiet { " of " (limit) } }
+                        div.bar aria-hidden="true" { @if *share > 0.0 { i style=(format!("width:{:.1}%", share.min(1.0) * 100.0)) {} } }
+                    } @else {
+                        span { b { (gauge.used) } span.quiet { ", no limit" } }
+                        div.bar.unlimited {}
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn earlier_runs(runs: &[Run]) -> Markup {
+    html! {
+        section #runs {
+            h2 { "Earlier runs" }
+            @for run in runs.iter().rev().take(RUNS_LISTED) {
+                @let ending = run.ending();
+                details.card {
+                    summary {
+                        span class=[ending.tone.class()] { span.label { (ending.title) } }
+                        span.grow { (run.number) ". " (visible(&crate::words::head(&run.prompt, 100))) }
+                        span.quiet { (count(run.tally.turns, "turn")) }
+                    }
+                    div.inside {
+                        p.quiet { (visible(&run.setting())) }
+                        @if let Some(detail) = &ending.detail { p.said { (visible(detail)) } }
+                        (exchange(run)) (bars(run))
+                    }
+                }
+            }
+            (left_out(runs.len().saturating_sub(RUNS_LISTED) as u64, "older run"))
+        }
+    }
+}
+
+fn list(section: &Section) -> Markup {
+    let items = |skip, take| {
+        html! {
+            ul.items { @for (one, times) in section.items.iter().skip(skip).take(take) { (item(one, *times, section.is_code)) } }
+        }
+    };
+    html! {
+        section id=(section.id) {
+            h2 { (section.title) }
+            (items(0, ITEMS_OPEN))
+            @if section.items.len() > ITEMS_OPEN {
+                details.more {
+                    summary { (number((section.items.len() - ITEMS_OPEN) as u64)) " more" }
+                    (items(ITEMS_OPEN, ITEMS_LISTED - ITEMS_OPEN))
+                    (left_out(section.items.len().saturating_sub(ITEMS_LISTED) as u64, "other"))
+                }
+            }
+        }
+    }
+}
+
+fn item(item: &Item, times: u64, is_code: bool) -> Markup {
+    html! {
+        li class=[item.tone.class()] {
+            span { span.label { (item.label) } }
+            div {
+                @if is_code { code { (visible(&item.text)) } } @else { (visible(&item.text)) }
+                @if times > 1 { span.quiet { " × " (number(times)) } }
+                @if !item.note.is_empty() { p.quiet { (visible(&item.note)) } }
+            }
+        }
+    }
+}
+
+fn left_out(how_many: u64, noun: &str) -> Markup {
+    html! { @if how_many > 0 { p.quiet.cut { "Not shown: " (count(how_many, noun)) "." } } }
+}
+
+fn changes(diff: &Diff, session: &str, rolled_back: bool) -> Markup {
+    let is_short = diff.files.iter().map(|file| file.lines.len()).sum::<usize>() <= DIFF_LINES_OPEN;
+    html! {
+        section #changes {
+            h2 { "Changes" }
+            p.quiet {
+                @if rolled_back { "The session has been rolled back, in part or whole; this is what remains. " }
+                @if diff.files.is_empty() && diff.omitted.is_empty() { "No file is changed." }
+                @else { code { "toprope diff " (session) } " prints the whole patch." }
+            }
+            @for file in diff.files.iter().take(ITEMS_LISTED) { (file_diff(file, is_short)) }
+            (left_out(diff.files.len().saturating_sub(ITEMS_LISTED) as u64, "more file"))
+            @for path in &diff.omitted { p { "Changed, but not in the patch: " code { (visible(path)) } } }
+        }
+    }
+}
+
+fn file_diff(file: &FileDiff, open: bool) -> Markup {
+    html! {
+        details.card open[open] {
+            summary {
+                code.grow { (visible(&file.path)) }
+                @for mark in &file.marks { span.label { (mark) } }
+                span.good { b.tinted { "+" (number(file.added)) } }
+                span.bad { b.tinted { "−" (number(file.removed)) } }
+            }
+            div.patch { @for line in &file.lines { div class=[line_tone(line).class()] { (visible(line)) } } }
+            (left_out(file.lines_left_out, "more line"))
+        }
+    }
+}
+
+fn timeline(timeline: &Timeline) -> Markup {
+    let steps: Vec<&Step> = timeline.steps.iter().collect();
+    html! {
+        section #timeline {
+            h2 { "Timeline" }
+            (chart(timeline))
+            (left_out(timeline.dropped, "older step"))
+            @for part in steps.chunks(STEPS_IN_A_PART) {
+                @let (first, last) = (part.first().map_or(0, |step| step.seq), part.last().map_or(0, |step| step.seq));
+                @let troubled = part.iter().filter(|step| step.tone >= Tone::Warning).count() as u64;
+                details.card open[steps.len() <= STEPS_IN_A_PART] {
+                    summary {
+                        span.grow { "Events " (first) " to " (last) }
+                        @if troubled > 0 { span.warning { span.label { (number(troubled)) " to look at" } } }
+                        span.quiet { (moment(part.first().map_or(0, |step| step.at_ms), "%b %-d, %R")) }
+                    }
+                    ol.steps { @for one in part { (step(one, timeline.output(one))) } }
+                }
+            }
+        }
+    }
+}
+
+fn step(step: &Step, output: Option<&String>) -> Markup {
+    let line = html! {
+        @if step.is_call { code { (visible(&step.text)) } } @else { (visible(&step.text)) }
+        @if !step.outcome.is_empty() { " " span.label { (step.outcome) } }
+    };
+    html! {
+        li class=[step.tone.class()] {
+            small { (moment(step.at_ms, "%T")) " #" (step.seq) }
+            b { @if step.nested { "↳ " } (visible(&step.label)) }
+            @if let Some(output) = output { details { summary { (line) } div.patch { (visible(output)) } } }
+            @else { div { (line) } }
+        }
+    }
+}
+
+fn chart(timeline: &Timeline) -> Markup {
+    let (columns, (first, last)) = (timeline.activity(COLUMNS), timeline.bounds());
+    let tallest = columns.iter().map(|[all, ..]| *all).max().unwrap_or(0).max(1);
+    html! {
+        svg.chart viewBox=(format!("0 0 {} 40", COLUMNS * 10)) preserveAspectRatio="none" role="img" aria-label="Steps over time" {
+            @for (column, counts) in columns.iter().enumerate() {
+                @for (tone, steps) in [Tone::Plain, Tone::Warning, Tone::Bad].into_iter().zip(counts).filter(|(_, n)| **n > 0) {
+                    @let height = (steps * 40 / tallest).max(3);
+                    rect class=[tone.class()] x=(column * 10) y=(40 - height) width="8" height=(height) {}
+                }
+            }
+        }
+        p.axis.quiet {
+            span { (moment(first, "%T")) }
+            span { "steps over " (span(last.saturating_sub(first))) }
+            span { (moment(last, "%T")) }
+        }
+    }
+}

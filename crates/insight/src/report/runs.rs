@@ -1,0 +1,146 @@
+//! What each run was asked, what it used, and how it ended.
+
+use toprope_policy::budget::Tally;
+use toprope_protocol::event::{ReminderKind, SessionEnd, SessionError, SessionStart, TurnStart};
+use toprope_protocol::{EndReason, Event, EventKind, Limits, SandboxMode};
+use toprope_runtime::Record;
+
+use super::Tone;
+use crate::words;
+
+/// The most characters shown of a prompt or an answer.
+const SAID_CHARS: usize = 8_000;
+
+/// Why a run has no ending of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cut {
+    Crashed,
+    StillRunning,
+}
+
+pub(super) struct Run {
+    pub number: u32,
+    pub start: SessionStart,
+    pub prompt: String,
+    pub began_ms: u64,
+    pub ended_ms: u64,
+    pub limits: Limits,
+    pub tally: Tally,
+    pub last_turn: TurnStart,
+    calls_before_segment: u64,
+    /// The most calls in any segment but the last.
+    busiest_segment: u64,
+    error: Option<SessionError>,
+    pub end: Option<SessionEnd>,
+    pub cut: Option<Cut>,
+}
+
+/// How a run ended, in words.
+pub(super) struct Ending {
+    pub tone: Tone,
+    pub title: String,
+    pub why: &'static str,
+    /// A recorded message and hint.
+    pub detail: Option<String>,
+}
+
+impl Run {
+    pub fn new(event: &Event, start: &SessionStart) -> Self {
+        Self {
+            number: event.run,
+            start: start.clone(),
+            prompt: String::new(),
+            began_ms: event.ts,
+            ended_ms: event.ts,
+            limits: Limits::default(),
+            tally: Tally::default(),
+            last_turn: TurnStart::default(),
+            calls_before_segment: 0,
+            busiest_segment: 0,
+            error: None,
+            end: None,
+            cut: None,
+        }
+    }
+
+    pub fn take(&mut self, record: &Record) {
+        match record {
+            _ if self.end.is_some() => {}
+            Record::Event(event) => self.take_event(event),
+            Record::Limits(limits) => self.limits.clone_from(limits),
+            Record::Spend { usage, cost_usd } => self.tally.spend(*usage, *cost_usd),
+            Record::Recovered => self.cut = Some(Cut::Crashed),
+            _ => {}
+        }
+    }
+
+    fn take_event(&mut self, event: &Event) {
+        self.tally.apply(&event.kind);
+        if self.cut.is_none() {
+            self.ended_ms = event.ts;
+        }
+        match &event.kind {
+            EventKind::Prompt(prompt) if self.prompt.is_empty() => self.prompt = words::head(&prompt.text, SAID_CHARS),
+            EventKind::TurnStart(turn) => self.last_turn = turn.clone(),
+            EventKind::Reminder(reminder) if reminder.kind == ReminderKind::Continuation => {
+                (self.busiest_segment, self.calls_before_segment) = (self.calls_in_a_segment(), self.tally.calls);
+            }
+            EventKind::SessionError(error) => self.error = Some(error.clone()),
+            EventKind::SessionEnd(end) => self.end = Some(end.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn elapsed_ms(&self) -> u64 {
+        self.ended_ms.saturating_sub(self.began_ms)
+    }
+
+    /// The most that any segment made.
+    pub fn calls_in_a_segment(&self) -> u64 {
+        self.busiest_segment.max(self.tally.calls.saturating_sub(self.calls_before_segment))
+    }
+
+    pub fn answer(&self) -> String {
+        self.end.as_ref().map(|end| words::head(&end.text, SAID_CHARS)).unwrap_or_default()
+    }
+
+    /// The model and the modes that it started with.
+    pub fn setting(&self) -> String {
+        let SessionStart { model, agent, autonomous, sandbox, .. } = &self.start;
+        let network = match (sandbox.mode, sandbox.network) {
+            (SandboxMode::FullAccess, _) => "no sandbox",
+            (_, true) => "network on",
+            (_, false) => "network off",
+        };
+        let autonomous = if *autonomous { "on" } else { "off" };
+        format!("{model} · agent {agent} · autonomous {autonomous} · {}, {network}", sandbox.mode)
+    }
+
+    pub fn ending(&self) -> Ending {
+        let (tone, title, why) = match (self.cut, &self.end) {
+            (Some(Cut::StillRunning), _) => (Tone::Plain, "Still running", "This is how far it has come."),
+            (Some(Cut::Crashed), _) | (_, None) => (
+                Tone::Bad,
+                "Crashed",
+                "Toprope was stopped before the run ended. Its work is kept, and the session can be carried on.",
+            ),
+            (None, Some(end)) => match end.reason {
+                EndReason::Completed => (Tone::Good, "Completed", "The model gave its final answer."),
+                EndReason::Blocked => (Tone::Warning, "Blocked", "A person was needed, and nobody could answer."),
+                EndReason::Paused => (Tone::Warning, "Paused", "The goal is paused."),
+                EndReason::StepLimit => (Tone::Warning, "Step limit", "It used all its turns."),
+                EndReason::BudgetLimited => (Tone::Warning, "Budget limited", "A budget stopped it."),
+                EndReason::Stalled => (Tone::Warning, "Stalled", "It had stopped making progress."),
+                EndReason::Degraded => (Tone::Bad, "Degraded", "A notice that it was told to fail on stopped it."),
+                EndReason::Aborted => (Tone::Warning, "Aborted", "A signal, or its host, stopped it."),
+                _ => (Tone::Bad, "Error", "It could not go on."),
+            },
+        };
+        let detail = self.error.as_ref().map(|error| format!("{}: {}\n{}", error.code, error.message, error.hint));
+        let detail = detail.map(|detail| words::head(&detail, 2_000));
+        if self.end.as_ref().is_some_and(|end| end.degraded && end.reason != EndReason::Degraded) {
+            return Ending { tone: Tone::Bad, title: format!("{title}, with a critical notice"), why, detail };
+        }
+        Ending { tone, title: title.into(), why, detail }
+    }
+}
