@@ -135,7 +135,9 @@ impl Args {
     fn perform(&self, task: Task) -> Outcome {
         let (sender, events) = mpsc::channel();
         let mut view = View::new(self.format, self.full);
+        let (printing, finished) = mpsc::channel::<()>();
         let printer = std::thread::spawn(move || {
+            let _until_done = printing;
             let mut code = ExitCode::FAILURE;
             for event in events {
                 view.show(&event)?;
@@ -147,6 +149,10 @@ impl Args {
         });
         let options = self.options();
         let interrupted = process::run(1, async move { conduct(options, task, &sender).await })??;
+        // After a signal, a reader that has stopped reading is not waited for.
+        if interrupted && finished.recv_timeout(Duration::from_millis(500)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            return Ok(ExitCode::from(130));
+        }
         let code = printer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Failure::Io)?;
         Ok(if interrupted { ExitCode::from(130) } else { code })
     }

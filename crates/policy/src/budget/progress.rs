@@ -73,6 +73,10 @@ impl Progress {
                     (self.turn, self.idle_before, self.nudged_at, self.failed_mutations) = (Turn::Neutral, 0, 0, 0);
                 }
                 ReminderKind::Cut => self.turn = self.turn.max(Turn::Idle),
+                // A hook has sent back a model that called nothing.
+                ReminderKind::Hook if self.turns > 0 && self.started.is_empty() => {
+                    self.turn = self.turn.max(Turn::Idle)
+                }
                 ReminderKind::Stall => self.nudged_at = self.idle_turns(),
                 ReminderKind::Todo => self.todo_reminders += 1,
                 ReminderKind::Schema => self.schema_reminders += 1,

@@ -178,6 +178,16 @@ impl Resolved {
         }
     }
 
+    /// Takes in whatever is stricter in config that was read again during a run.
+    pub fn tighten(&mut self, newer: &Loaded) {
+        self.loaded = self.loaded.tightened_by(newer);
+        if let Some(names) = &self.loaded.config.tools.builtin {
+            let named: BTreeSet<&str> =
+                names.iter().filter_map(|name| capabilities::tools_named(name)).flatten().collect();
+            self.wanted.get_or_insert_with(capabilities::tool_names).retain(|tool| named.contains(tool));
+        }
+    }
+
     pub fn load_grants(&mut self) {
         match toprope_config::grants::load(&self.host.env, &self.loaded.workspace) {
             Ok(grants) => self.grants = grants,

@@ -75,6 +75,8 @@ impl Worker<'_> {
         let now_ms = self.run.now_ms();
         match self.with_budget(|budget, tally, progress| budget.admit(tally, progress, &call.name, now_ms))? {
             Admission::Run => {}
+            // A goal's checks are few, and are the runtime's own.
+            Admission::Refuse(_) if self.runs_checks() => {}
             Admission::Continue(reminder) => self.remind(reminder),
             Admission::Refuse(why) => {
                 self.run.recorder().record_all(self.task(), not_run(call, why));

@@ -131,6 +131,10 @@ impl<'a> Worker<'a> {
         self.task.is_none()
     }
 
+    pub fn runs_checks(&self) -> bool {
+        self.task.is_some() && self.own_role.is_none()
+    }
+
     pub fn view<T>(&self, look: impl FnOnce(&Thread) -> T) -> T {
         self.run.recorder().view(|state| look(state.thread(self.task())))
     }

@@ -67,7 +67,7 @@ impl Session {
 /// Only what the person switched may get looser: whatever else has changed in the files waits for the next run.
 fn switched_in_a_run(old: &Resolved, newer: &Resolved, modes: &Modes) -> Resolved {
     let mut resolved = old.clone();
-    resolved.loaded = old.loaded.tightened_by(&newer.loaded);
+    resolved.tighten(&newer.loaded);
     let (config, wanted) = (&mut resolved.loaded.config, newer.config());
     config.autonomous = modes.autonomous.unwrap_or(config.autonomous);
     if modes.sandbox.is_some() {
@@ -111,7 +111,7 @@ impl Core {
         }
         let mut resolved = old.resolved.clone();
         if stale {
-            resolved.loaded = resolved.loaded.tightened_by(&self.spot.load(&self.host, &self.options()));
+            resolved.tighten(&self.spot.load(&self.host, &self.options()));
         }
         self.install(resolved, old.links.clone()).await
     }
