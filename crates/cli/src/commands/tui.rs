@@ -1,0 +1,66 @@
+//! Bare `toprope`: the terminal UI.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::mpsc;
+
+use tokio::signal::unix::{SignalKind, signal};
+use toprope::Host;
+use toprope_tui::{Colours, Surroundings};
+
+use super::{Failure, Outcome};
+use crate::flags::{Assembly, Resume};
+use crate::process;
+use crate::view::{Stream, Style};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    assembly: Assembly,
+    #[command(flatten)]
+    resume: Resume,
+}
+
+pub fn main(args: Args) -> Outcome {
+    if !io::stdout().is_terminal() || !io::stdin().is_terminal() || variable("TERM") == "dumb" {
+        return Err(Failure::Usage("the UI needs a terminal; without one, use: toprope run \"TASK\"".into()));
+    }
+    let mut options = args.assembly.options();
+    options.resume = args.resume.id();
+    let surroundings = Surroundings { colours: colours(), home: std::env::home_dir() };
+
+    // Printed at once, a panic's message would vanish with the UI's screen.
+    let (sender, panics) = mpsc::channel();
+    std::panic::set_hook(Box::new(move |panic| drop(sender.send(panic.to_string()))));
+    // With two workers, keys are still answered while the session computes.
+    let outcome = process::run(2, async move {
+        let (interruption, mut hangup) = (process::interruption()?, signal(SignalKind::hangup())?);
+        let interrupted = async move {
+            tokio::select! {
+                () = interruption => {}
+                _ = hangup.recv() => {}
+            }
+        };
+        toprope_tui::run(Host::new(), options, surroundings, interrupted).await
+    });
+    drop(std::panic::take_hook());
+    for panic in panics.try_iter() {
+        Stream::Err.line(Style::Bad, &panic)?;
+    }
+    if let Some(session) = outcome?? {
+        Stream::Err.line(Style::Dim, &format!("To carry on: toprope -s {session}"))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn variable(name: &str) -> std::ffi::OsString {
+    std::env::var_os(name).unwrap_or_default()
+}
+
+fn colours() -> Colours {
+    match variable("COLORTERM").to_str() {
+        _ if !variable("NO_COLOR").is_empty() => Colours::None,
+        Some("truecolor" | "24bit") => Colours::True,
+        _ => Colours::Indexed,
+    }
+}

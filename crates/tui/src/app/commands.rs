@@ -1,0 +1,134 @@
+//! The commands that belong to the UI. Any other goes to the session.
+
+use toprope::{CommandInfo, RolledBack};
+
+use super::{Action, App};
+use crate::dialog::{Choice, Content, Picker, pages};
+use crate::terminal::Effect;
+use crate::text::units::count;
+use crate::transcript::Tone;
+
+type Handler = fn(&mut App, &str);
+
+pub const OWN: [(&str, &str, Handler); 15] = [
+    ("autonomous", "toggle working without asking at each step", App::autonomous_command),
+    ("sandbox", "toggle confining writes and the network", App::sandbox_command),
+    ("model", "choose the model", App::model_command),
+    ("agent", "choose the agent that leads", App::agent_command),
+    ("diff", "show what this session has changed", App::diff_command),
+    ("undo", "take back the last prompt, and its changes", App::undo_command),
+    ("health", "show what is degraded, and every tool", App::health_command),
+    ("sessions", "carry on an earlier session", App::sessions_command),
+    ("new", "start a new session", |app, _| app.open(None)),
+    ("super-long", "toggle runs of hours, which wait out outages", App::super_long_command),
+    ("copy", "copy the last answer", App::copy_command),
+    ("login", "keep a provider's key", App::login_command),
+    ("trust", "let this project's config count in full", App::trust_command),
+    ("help", "show the keys and commands", App::help_command),
+    ("quit", "leave; the session can be resumed", |app, _| app.quitting = true),
+];
+
+pub fn own(name: &str) -> Option<Handler> {
+    let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
+    OWN.iter().find(|(own, ..)| own.eq_ignore_ascii_case(name)).map(|command| command.2)
+}
+
+impl App {
+    fn session_commands(&self) -> Vec<CommandInfo> {
+        let all = self.link.iter().flat_map(|link| &link.commands);
+        all.filter(|command| own(&command.name).is_none()).cloned().collect()
+    }
+
+    /// Every command. One that may need more words is put in the input, and the others run at once.
+    pub(super) fn command_choices(&self) -> Vec<Choice> {
+        let own = OWN.iter().map(|(name, text, _)| ((*name).to_owned(), (*text).to_owned(), true));
+        let others = self.session_commands().into_iter().map(|command| {
+            let is_complete = matches!(command.name.as_str(), "limits" | "compact");
+            (command.name, command.description, is_complete)
+        });
+        let choice = |(name, text, is_complete): (String, String, bool)| {
+            let line = format!("/{name}");
+            Choice::new(
+                &line,
+                text,
+                if is_complete { Action::Command(line.clone()) } else { Action::Type(line.clone() + " ") },
+            )
+        };
+        let mut choices: Vec<Choice> = own.chain(others).map(choice).collect();
+        choices.sort_by_key(|choice| matches!(choice.label.as_str(), "/help" | "/quit"));
+        choices
+    }
+
+    pub(super) fn open_palette(&mut self) {
+        self.show_dialog("Commands", Content::Picker(Picker::new("", self.command_choices())));
+    }
+
+    fn help_command(&mut self, _: &str) {
+        self.show_dialog("Help", Content::Pager(pages::help(self.session_commands())));
+    }
+
+    fn health_command(&mut self, _: &str) {
+        self.refresh();
+        if let Some(health) = self.session().and(self.link.as_ref()).map(|link| link.health.clone()) {
+            self.show_dialog("Health", Content::Pager(pages::health(health)));
+        }
+    }
+
+    fn copy_command(&mut self, _: &str) {
+        match self.conversation.transcript.last_answer().map(str::to_owned) {
+            Some(answer) => self.copy(answer),
+            None => self.say(Tone::Plain, "There is no answer to copy yet.", ""),
+        }
+    }
+
+    pub(super) fn copy(&mut self, text: String) {
+        self.effects.push(Effect::Copy(text));
+        self.flash("sent to the clipboard");
+    }
+
+    fn diff_command(&mut self, _: &str) {
+        let Some(session) = self.session() else { return };
+        let (stored, id) = (session.stored(), session.id().to_owned());
+        self.blocking_job(
+            move || stored.diff(),
+            move |app, patch| match patch {
+                Ok(patch) if patch.bytes.is_empty() && patch.omitted.is_empty() => {
+                    app.say(Tone::Plain, "This session has changed no files.", "");
+                }
+                Ok(patch) => app.show_dialog("Changes in this session", Content::Pager(pages::diff(&patch, &id))),
+                Err(error) => app.refused(error),
+            },
+        );
+    }
+
+    fn undo_command(&mut self, _: &str) {
+        let Some(session) = self.session() else { return };
+        if self.is_busy() {
+            return self.say(Tone::Warning, "A run is going.", "Stop it first, with esc.");
+        }
+        self.job(async move { session.undo().await }, |app, undone| match undone {
+            Ok(report) => app.report_undo(report),
+            Err(error) => app.refused(error),
+        });
+    }
+
+    fn report_undo(&mut self, report: RolledBack) {
+        if let Some(why) = report.refused {
+            return self.say(Tone::Bad, "Nothing was taken back.", why);
+        }
+        if let Some(prompt) = self.conversation.undone.take() {
+            self.give_back(&prompt);
+        }
+        let (restored, removed) = (count(report.restored.len() as u64, "file"), report.removed.len());
+        let left = report.conflicts.iter().chain(&report.unrestorable);
+        let mut detail: Vec<String> =
+            left.map(|file| format!("Left as it is: {}: {}", file.path, file.reason)).collect();
+        detail.extend(report.drop_commits.map(|line| format!("Its commits stay; to drop them: {line}")));
+        let tone = if report.conflicts.is_empty() { Tone::Plain } else { Tone::Warning };
+        self.say(
+            tone,
+            format!("The last prompt is taken back: {restored} restored, {removed} removed."),
+            detail.join("\n"),
+        );
+    }
+}

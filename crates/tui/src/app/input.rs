@@ -1,0 +1,188 @@
+//! Keys, pastes and the mouse.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::App;
+use crate::dialog::Content;
+use crate::terminal::{Effect, Heard};
+
+const WHEEL_ROWS: isize = 3;
+const AGAIN_TO_QUIT: &str = "press it again to quit";
+
+impl App {
+    /// Takes in a key, a paste or a click.
+    pub fn input(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => match self.report.hear(key) {
+                Heard::Key => self.key(key),
+                Heard::Background(colour) => self.theme.background = Some(colour),
+                Heard::Part => {}
+            },
+            Event::Paste(text) => match self.dialog.as_mut().map(|dialog| &mut dialog.content) {
+                Some(Content::Picker(picker)) => picker.type_in(&text),
+                Some(Content::Key { typed, .. }) => typed.push_str(text.trim()),
+                _ => {
+                    self.editor.paste(&text);
+                    self.completion.close();
+                }
+            },
+            Event::Mouse(mouse) => self.mouse(mouse),
+            _ => {}
+        }
+    }
+
+    fn key(&mut self, key: KeyEvent) {
+        self.drawn.selection = None;
+        let was_warned = self.flash.take().is_some_and(|(words, _)| words == AGAIN_TO_QUIT);
+        let control = key.modifiers.contains(KeyModifiers::CONTROL);
+        match (key.code, control) {
+            (KeyCode::Char('l'), true) => self.effects.push(Effect::Repaint),
+            (KeyCode::Char('z'), true) => self.effects.push(Effect::Suspend),
+            (KeyCode::Esc, _) | (KeyCode::Char('c'), true) if self.dialog.is_some() => self.dismiss(),
+            _ if self.dialog.is_some() => self.dialog_key(key),
+            (KeyCode::Esc, _) if self.completion.is_open() && !self.is_busy() => self.completion.close(),
+            (KeyCode::Esc, _) => self.stop(),
+            (KeyCode::Char('c'), true) if !self.editor.is_empty() => {
+                self.editor.take();
+                self.completion.close();
+            }
+            (KeyCode::Char('c'), true) if self.is_busy() && !was_warned => {
+                self.stop();
+                self.flash(AGAIN_TO_QUIT);
+            }
+            (KeyCode::Char(c @ ('c' | 'd')), true) if self.editor.is_empty() => {
+                self.quitting = was_warned || (c == 'd' && !self.is_busy());
+                self.flash(AGAIN_TO_QUIT);
+            }
+            (KeyCode::Char('p'), true) => self.open_palette(),
+            (KeyCode::Char('o'), true) => self.conversation.transcript.toggle_all(),
+            (KeyCode::Home, true) => self.conversation.transcript.rewind(),
+            (KeyCode::End, _) if control || self.editor.is_empty() => self.conversation.transcript.follow(),
+            (KeyCode::PageUp, _) => self.turn_page(-1),
+            (KeyCode::PageDown, _) => self.turn_page(1),
+            _ => self.input_key(key),
+        }
+    }
+
+    fn stop(&mut self) {
+        self.completion.close();
+        self.give_back_waiting();
+        match &self.link {
+            Some(link) if self.is_busy() || self.loops > 0 => link.session.abort(),
+            _ => self.conversation.transcript.follow(),
+        }
+    }
+
+    fn input_key(&mut self, key: KeyEvent) {
+        let is_plain = key.modifiers.is_empty();
+        // Only an empty input answers by key, so that words being typed when a request comes cannot allow it.
+        let request = self.conversation.requests.first_mut().filter(|_| self.editor.is_empty() && is_plain);
+        match (key.code, request, self.completion.is_open()) {
+            (KeyCode::Up, Some(request), _) => request.step(-1),
+            (KeyCode::Down | KeyCode::Tab, Some(request), _) => request.step(1),
+            (KeyCode::Char(' '), Some(request), _) if request.takes_several() => {
+                self.reply(|request| request.pick(request.selected));
+            }
+            (KeyCode::Char(digit @ '1'..='9'), Some(_), _) => {
+                self.reply(|request| request.pick(digit as usize - '1' as usize));
+            }
+            (KeyCode::Up | KeyCode::BackTab, _, true) => self.completion.list.step(-1),
+            (KeyCode::Down, _, true) => self.completion.list.step(1),
+            (KeyCode::Tab, _, true) => self.complete(false),
+            (KeyCode::Enter, _, true) if is_plain => self.complete(true),
+            (KeyCode::Enter, ..) if is_plain => {
+                if !self.editor.continue_line() {
+                    self.submit();
+                }
+            }
+            _ => {
+                self.editor.key(key);
+                self.offer_completions();
+            }
+        }
+    }
+
+    fn turn_page(&mut self, pages: isize) {
+        match self.conversation.requests.first_mut().filter(|_| self.drawn.request_scrolls) {
+            Some(request) => request.body.turn_page(pages),
+            None => self
+                .conversation
+                .transcript
+                .scroll(pages * self.drawn.transcript.height.saturating_sub(2).max(1) as isize),
+        }
+    }
+
+    fn dismiss(&mut self) {
+        match self.dialog.as_ref().map(|dialog| &dialog.content) {
+            Some(Content::Trust { .. }) => self.settle_trust(false),
+            Some(Content::Key { .. }) if self.link.is_none() => {
+                self.dialog = None;
+                self.offer_models();
+            }
+            _ => self.dialog = None,
+        }
+    }
+
+    fn dialog_key(&mut self, key: KeyEvent) {
+        let Some(dialog) = &mut self.dialog else { return };
+        match (&mut dialog.content, key.code) {
+            (Content::Picker(picker), KeyCode::Enter) => {
+                if let Some(action) = picker.chosen() {
+                    self.dialog = None;
+                    self.act(action);
+                }
+            }
+            (Content::Picker(picker), _) => picker.key(key),
+            (Content::Pager(_), KeyCode::Enter | KeyCode::Char('q')) => self.dialog = None,
+            (Content::Pager(pager), _) => pager.key(key),
+            (Content::Key { provider, typed }, KeyCode::Enter) if !typed.is_empty() => {
+                let (provider, typed) = (provider.clone(), std::mem::take(typed));
+                self.dialog = None;
+                self.keep_key(&provider, typed.trim());
+            }
+            (Content::Key { typed, .. }, KeyCode::Backspace) => drop(typed.pop()),
+            (Content::Key { typed, .. }, KeyCode::Char(_)) if key.modifiers == KeyModifiers::CONTROL => typed.clear(),
+            (Content::Key { typed, .. }, code) => typed.extend(code.as_char()),
+            (&mut Content::Trust { accept, .. }, KeyCode::Enter) => self.settle_trust(accept),
+            (Content::Trust { accept, .. }, KeyCode::Up | KeyCode::Down | KeyCode::Tab) => *accept = !*accept,
+            (Content::Trust { parts, .. }, _) => parts.key(key),
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let at = Position::new(mouse.column, mouse.row);
+        match mouse.kind {
+            MouseEventKind::ScrollUp => self.wheel(at, -WHEEL_ROWS),
+            MouseEventKind::ScrollDown => self.wheel(at, WHEEL_ROWS),
+            MouseEventKind::Down(MouseButton::Left) => self.drawn.selection = Some((at, at)),
+            MouseEventKind::Drag(MouseButton::Left) => self.drawn.selection.iter_mut().for_each(|span| span.1 = at),
+            MouseEventKind::Up(MouseButton::Left) => match self.drawn.selection.take() {
+                Some((from, to)) if from == to => self.click(at),
+                Some((from, to)) => self.copy(self.drawn.text_between(from, to)),
+                None => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn wheel(&mut self, at: Position, rows: isize) {
+        let request = self.conversation.requests.first_mut().filter(|_| at.y >= self.drawn.transcript.bottom());
+        match (self.dialog.as_mut().map(|dialog| &mut dialog.content), request) {
+            (Some(Content::Pager(pager) | Content::Trust { parts: pager, .. }), _) => pager.scroll(rows),
+            (Some(Content::Picker(picker)), _) => picker.step(rows.signum()),
+            (_, Some(request)) => request.body.scroll(rows),
+            _ => self.conversation.transcript.scroll(rows),
+        }
+    }
+
+    fn click(&mut self, at: Position) {
+        let target = self.drawn.targets.iter().rev().find(|(area, _)| area.contains(at));
+        if let Some((_, action)) = target.cloned() {
+            self.dialog.take_if(|dialog| matches!(dialog.content, Content::Picker(_)));
+            self.act(action);
+        } else if self.dialog.is_none() && self.drawn.transcript.contains(at) {
+            self.conversation.transcript.toggle_at(usize::from(at.y - self.drawn.transcript.y));
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! The state of the UI, and what changes it. Slow work runs as a job, so that keys are always heard.
+
+pub mod commands;
+mod completion;
+mod input;
+mod models;
+mod modes;
+mod opening;
+mod submit;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+use toprope::{CommandInfo, EndReason, Error, Event, EventKind, Events, Health, Host, Limits, Modes, Notice};
+use toprope::{Options, ProviderInfo, Session, Status};
+
+use crate::conversation::Conversation;
+use crate::dialog::{Content, Dialog};
+use crate::editor::Editor;
+use crate::terminal::{BackgroundReport, Effect};
+use crate::theme::Theme;
+use crate::transcript::{Tone, typed_words};
+use crate::view::Drawn;
+use crate::{Surroundings, text};
+pub(crate) use completion::Completion;
+
+/// After a run this long, whoever started it has probably looked away.
+const LONG_RUN_MS: u64 = 30_000;
+const EVENTS_A_FRAME: usize = 2_000;
+const FLASH: Duration = Duration::from_secs(2);
+
+/// What a choice in a list, or a click, does.
+#[derive(Clone)]
+pub enum Action {
+    Command(String),
+    /// Puts words in the input, for the person to finish.
+    Type(String),
+    Resume(String),
+    UseModel(String),
+    Login(Box<ProviderInfo>),
+    Option(usize),
+    Trust(bool),
+    Follow,
+}
+
+type Finished = Box<dyn FnOnce(&mut App) + Send>;
+
+/// The whole UI without a terminal: give it input, wait for its work, and draw it.
+pub struct App {
+    host: Host,
+    options: Options,
+    jobs: JoinSet<Finished>,
+    /// What the person has switched, which a new session keeps.
+    switched: Modes,
+    /// Makes switches happen one at a time.
+    switching: Arc<tokio::sync::Mutex<()>>,
+    report: BackgroundReport,
+    /// Notices that the last run raised, which the session no longer lists.
+    left_by_run: Vec<Notice>,
+    pub(crate) link: Option<Link>,
+    pub(crate) opening: bool,
+    pub(crate) directory: PathBuf,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) theme: Theme,
+    pub(crate) conversation: Conversation,
+    pub(crate) editor: Editor,
+    pub(crate) completion: Completion,
+    pub(crate) dialog: Option<Dialog>,
+    /// Words that the run will take before its next turn.
+    pub(crate) steering: Vec<String>,
+    /// Input that is sent as soon as the session can take it.
+    pub(crate) waiting: Vec<String>,
+    pub(crate) loops: usize,
+    /// A few words for the status bar, and when they go.
+    pub(crate) flash: Option<(&'static str, Instant)>,
+    pub(crate) drawn: Drawn,
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) quitting: bool,
+}
+
+/// The open session, and what was last read from it.
+pub(crate) struct Link {
+    pub session: Arc<Session>,
+    events: Events,
+    pub status: Status,
+    pub limits: Limits,
+    pub health: Health,
+    pub commands: Vec<CommandInfo>,
+}
+
+impl App {
+    /// Begins to open a session, and does not wait for it. It needs a tokio runtime.
+    pub fn new(host: Host, mut options: Options, surroundings: Surroundings) -> Self {
+        options.attended = true;
+        let directory = options.directory.clone().unwrap_or_else(|| ".".into());
+        let mut app = Self {
+            host,
+            options,
+            jobs: JoinSet::new(),
+            switched: Modes::default(),
+            switching: Arc::default(),
+            report: BackgroundReport::default(),
+            left_by_run: Vec::new(),
+            link: None,
+            opening: true,
+            directory: std::path::absolute(&directory).unwrap_or(directory),
+            home: surroundings.home,
+            theme: Theme { colours: surroundings.colours, background: None },
+            conversation: Conversation::default(),
+            editor: Editor::default(),
+            completion: Completion::default(),
+            dialog: None,
+            steering: Vec::new(),
+            waiting: Vec::new(),
+            loops: 0,
+            flash: None,
+            drawn: Drawn::default(),
+            effects: Vec::new(),
+            quitting: false,
+        };
+        app.start();
+        app
+    }
+
+    /// Waits until a job has finished or the session has said something, and takes that in. Cancel-safe.
+    pub async fn progress(&mut self) {
+        let event = async {
+            match &mut self.link {
+                Some(link) => link.events.next().await,
+                None => None,
+            }
+        };
+        tokio::select! {
+            Some(event) = event => {
+                self.show(event);
+                self.catch_up();
+            }
+            Some(job) = self.jobs.join_next() => {
+                // A job's words come after the events that it caused.
+                self.catch_up();
+                match job {
+                    Ok(finish) => finish(self),
+                    Err(fault) => self.say(Tone::Bad, "Toprope met a fault of its own.", fault.to_string()),
+                }
+            }
+            else => std::future::pending().await,
+        }
+    }
+
+    fn catch_up(&mut self) {
+        for _ in 0..EVENTS_A_FRAME {
+            let next =
+                self.link.as_mut().and_then(|link| tokio::task::unconstrained(link.events.next()).now_or_never());
+            let Some(Some(event)) = next else { break };
+            self.show(event);
+        }
+    }
+
+    /// Takes in one of the session's events.
+    pub fn show(&mut self, event: Event) {
+        let mut ended = None;
+        let mut changes_status = false;
+        match &event.kind {
+            EventKind::Prompt(prompt) if event.task.is_none() && self.steering.first() == Some(&prompt.text) => {
+                self.steering.remove(0);
+            }
+            EventKind::SessionEnd(end) if event.task.is_none() => ended = Some((end.reason, event.ts)),
+            EventKind::SessionStart(_) | EventKind::SessionRewound(_) => {
+                self.left_by_run.clear();
+                changes_status = true;
+            }
+            EventKind::SessionUpdated(_) | EventKind::TurnError(_) | EventKind::NoticeCleared(_) => {
+                changes_status = true;
+            }
+            _ => {}
+        }
+        let requests = self.conversation.requests.len();
+        self.conversation.apply(event);
+        if self.conversation.requests.len() > requests {
+            self.effects.push(Effect::Bell);
+        }
+        if let Some((reason, ts)) = ended {
+            self.run_ended(reason, ts);
+        } else if changes_status {
+            self.refresh();
+        }
+    }
+
+    fn run_ended(&mut self, reason: EndReason, ts: u64) {
+        let was_long = ts.saturating_sub(self.conversation.run.began_ms) >= LONG_RUN_MS;
+        if reason != EndReason::Aborted && (was_long || reason != EndReason::Completed) {
+            self.effects.push(Effect::Bell);
+        }
+        self.refresh();
+        let listed = self.link.as_ref().map_or(&[][..], |link| &link.health.notices);
+        self.left_by_run = self.conversation.run.notices.clone();
+        self.left_by_run.retain(|notice| !listed.iter().any(|listed| listed.is_same(notice)));
+        self.refresh();
+        self.completion.forget_files();
+        let untaken = std::mem::take(&mut self.steering);
+        self.waiting.splice(0..0, untaken);
+        if reason == EndReason::Completed { self.send_waiting() } else { self.give_back_waiting() }
+    }
+
+    fn refresh(&mut self) {
+        if let Some(link) = &mut self.link {
+            (link.status, link.limits) = (link.session.status(), link.session.limits());
+            link.health = link.session.health();
+            link.health.notices.extend(self.left_by_run.iter().cloned());
+            link.health.notices.sort_by_key(|notice| std::cmp::Reverse(notice.severity));
+        }
+    }
+
+    /// Whether a run is going, or is about to say that it is.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.conversation.run.going || self.link.as_ref().is_some_and(|link| link.session.is_busy())
+    }
+
+    /// How long the last frame stays true if nothing happens. None is for ever, so an idle UI never wakes.
+    pub fn next_frame_in(&self) -> Option<Duration> {
+        let moving = match self.conversation.requests.first() {
+            _ if self.drawn.unfinished => return Some(Duration::ZERO),
+            Some(request) => request.asked().is_some_and(|asked| asked.auto_once_at.is_some()),
+            None => self.is_busy(),
+        };
+        let flash = self.flash.map(|(_, until)| until.saturating_duration_since(Instant::now()));
+        moving.then(|| Duration::from_millis(100 - text::units::now_ms() % 100)).into_iter().chain(flash).min()
+    }
+
+    /// Ends the run and its processes. Gives the session's id, if there is anything in it to resume.
+    pub async fn close(&mut self) -> Option<String> {
+        let link = self.link.take()?;
+        link.session.close().await;
+        (self.conversation.transcript.seq > 0).then(|| link.session.id().to_owned())
+    }
+
+    fn job<T: Send + 'static>(
+        &mut self,
+        work: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        self.jobs.spawn(work.map(|value| -> Finished { Box::new(move |app| then(app, value)) }));
+    }
+
+    /// A job that waits for the disk.
+    fn blocking_job<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        self.jobs.spawn_blocking(move || -> Finished {
+            let value = work();
+            Box::new(move |app| then(app, value))
+        });
+    }
+
+    fn session(&mut self) -> Option<Arc<Session>> {
+        if self.link.is_none() {
+            self.say(Tone::Warning, "No session is open.", "/model picks a model, and /new tries again.");
+        }
+        self.link.as_ref().map(|link| link.session.clone())
+    }
+
+    fn say(&mut self, tone: Tone, text: impl Into<String>, detail: impl Into<String>) {
+        self.conversation.transcript.note(tone, text, detail);
+        self.conversation.transcript.follow();
+    }
+
+    fn refused(&mut self, error: Error) {
+        self.say(Tone::Bad, error.message, error.hint);
+    }
+
+    fn show_dialog(&mut self, title: impl Into<String>, content: Content) {
+        self.dialog = Some(Dialog { title: title.into(), content });
+    }
+
+    fn flash(&mut self, words: &'static str) {
+        self.flash = Some((words, Instant::now() + FLASH));
+    }
+
+    /// Puts words in the input, before whatever is there.
+    fn give_back(&mut self, text: &str) {
+        let typed = self.editor.text();
+        self.editor.set(format!("{}\n{typed}", typed_words(text)).trim_end());
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Command(line) => self.send(line),
+            Action::Type(text) => {
+                let typed = self.editor.text();
+                self.editor.set(&(text + &typed));
+            }
+            Action::Resume(id) => self.open(Some(id)),
+            Action::UseModel(model) => self.use_model(model),
+            Action::Login(provider) => {
+                self.show_dialog(format!("{} key", provider.name), Content::Key { provider, typed: String::new() });
+            }
+            Action::Option(index) => self.reply(|request| request.pick(index)),
+            Action::Trust(accept) => self.settle_trust(accept),
+            Action::Follow => self.conversation.transcript.follow(),
+        }
+    }
+}

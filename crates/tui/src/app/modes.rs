@@ -1,0 +1,144 @@
+//! Switching a session's modes, and saving the toggles.
+
+use std::path::Path;
+
+use toprope::{Error, Modes, SandboxMode, Saved, Setting, Status};
+
+use super::{Action, App};
+use crate::dialog::{Choice, Content, Picker};
+use crate::transcript::Tone;
+use crate::view::agent_name;
+
+fn on_or_off(word: &str) -> Result<Option<bool>, ()> {
+    match word.to_lowercase().as_str() {
+        "" => Ok(None),
+        "on" => Ok(Some(true)),
+        "off" => Ok(Some(false)),
+        _ => Err(()),
+    }
+}
+
+impl App {
+    pub(super) fn autonomous_command(&mut self, word: &str) {
+        match on_or_off(word) {
+            Ok(on) => self.toggle(move |now| Setting::Autonomous(on.unwrap_or(!now.autonomous))),
+            Err(()) => self.say(Tone::Bad, "/autonomous takes on, off, or nothing to toggle it.", ""),
+        }
+    }
+
+    pub(super) fn super_long_command(&mut self, word: &str) {
+        match on_or_off(word) {
+            Ok(on) => self.toggle(move |now| Setting::SuperLong(on.unwrap_or(!now.super_long))),
+            Err(()) => self.say(Tone::Bad, "/super-long takes on, off, or nothing to toggle it.", ""),
+        }
+    }
+
+    pub(super) fn sandbox_command(&mut self, word: &str) {
+        match (on_or_off(word), word.parse()) {
+            (_, Ok(mode)) => self.toggle(move |_| Setting::Sandbox(mode)),
+            (Ok(on), _) => self.toggle(move |now| {
+                let on = on.unwrap_or(now.sandbox.mode == SandboxMode::FullAccess);
+                // Asking for a sandbox never loosens the one that there is.
+                let confined = now.sandbox.mode.max(SandboxMode::WorkspaceWrite);
+                Setting::Sandbox(if on { confined } else { SandboxMode::FullAccess })
+            }),
+            _ => self.say(Tone::Bad, "/sandbox takes on, off, read-only, or nothing to toggle it.", ""),
+        }
+    }
+
+    pub(super) fn agent_command(&mut self, name: &str) {
+        let Some(session) = self.session() else { return };
+        if name.is_empty() {
+            let choice = |agent: toprope::AgentInfo| {
+                let label = if agent.name == "build" { "Dev (build)" } else { &agent.name };
+                Choice::new(label, &agent.description, Action::Command(format!("/agent {}", agent.name)))
+            };
+            let choices = session.agents().into_iter().map(choice).collect();
+            return self.show_dialog("Agent", Content::Picker(Picker::new("", choices)));
+        }
+        let mut modes = Modes::default();
+        modes.agent = Some(name.into());
+        self.switch(modes, format!("The agent is {} from the next prompt on.", agent_name(name)));
+    }
+
+    /// Switches without saving.
+    pub(super) fn switch(&mut self, modes: Modes, words: String) {
+        let Some(session) = self.session() else { return };
+        let wanted = modes.clone();
+        self.job(async move { session.switch(wanted).await }, |app, switched| match switched {
+            Ok(()) => {
+                app.switched_to(modes);
+                app.say(Tone::Plain, words, "");
+            }
+            Err(error) => app.refused(error),
+        });
+    }
+
+    fn switched_to(&mut self, modes: Modes) {
+        let kept = &mut self.switched;
+        kept.autonomous = modes.autonomous.or(kept.autonomous);
+        kept.sandbox = modes.sandbox.or(kept.sandbox);
+        kept.super_long = modes.super_long.or(kept.super_long);
+        kept.model = modes.model.or(kept.model.take());
+        kept.agent = modes.agent.or(kept.agent.take());
+        self.refresh();
+    }
+
+    fn toggle(&mut self, choose: impl FnOnce(&Status) -> Setting + Send + 'static) {
+        let Some(session) = self.session() else { return };
+        let switching = self.switching.clone();
+        let work = async move {
+            let _turn = switching.lock().await;
+            let setting = choose(&session.status());
+            let (modes, words) = describe(&setting);
+            session.switch(modes.clone()).await?;
+            Ok((modes, words, session.save(setting).await))
+        };
+        self.job(work, |app, outcome: Result<_, Error>| match outcome {
+            Ok((modes, words, saved)) => {
+                app.switched_to(modes);
+                app.report_save(&words, saved);
+            }
+            Err(error) => app.refused(error),
+        });
+    }
+
+    fn report_save(&mut self, words: &str, saved: Result<Saved, Error>) {
+        match saved.map(|saved| (self.short(&saved.file), saved.held_by)) {
+            Ok((file, None)) => self.say(Tone::Plain, format!("{words} Saved in {file}."), ""),
+            Ok((file, Some(holder))) => {
+                let detail = format!("Saved in {file}, but {holder} holds this value, and wins at the next start.");
+                self.say(Tone::Warning, words, detail);
+            }
+            Err(error) => {
+                let detail = format!("{} {}", error.message, error.hint);
+                self.say(Tone::Warning, format!("{words} It holds for now, but was not saved."), detail);
+            }
+        }
+    }
+
+    pub(super) fn short(&self, file: &Path) -> String {
+        file.strip_prefix(&self.directory).unwrap_or(file).display().to_string()
+    }
+}
+
+fn describe(setting: &Setting) -> (Modes, String) {
+    let mut modes = Modes::default();
+    let state = |on| if on { "on" } else { "off" };
+    let words = match *setting {
+        Setting::Autonomous(on) => {
+            modes.autonomous = Some(on);
+            format!("Autonomous mode is {}.", state(on))
+        }
+        Setting::SuperLong(on) => {
+            modes.super_long = Some(on);
+            format!("Super-Long is {}.", state(on))
+        }
+        Setting::Sandbox(mode) => {
+            modes.sandbox = Some(mode);
+            format!("The sandbox is {} ({mode}).", state(mode != SandboxMode::FullAccess))
+        }
+        _ => String::new(),
+    };
+    (modes, words)
+}

@@ -1,0 +1,187 @@
+//! Opening sessions: the trust prompt, new ones, and earlier ones.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use toprope::{Error, ErrorCode, Event, EventKind, Feed, Host, Modes, Options, Session, SessionInfo, Stored};
+
+use super::{Action, App, Link};
+use crate::conversation::Conversation;
+use crate::dialog::{Choice, Content, Picker, pages};
+use crate::text::units::ago;
+use crate::transcript::{Tone, typed_words};
+
+const PAGE: usize = 2_000;
+/// The input's history starts with the prompts at the start of this many sessions.
+const HISTORY_SESSIONS: usize = 20;
+const HISTORY_EVENTS: usize = 300;
+
+impl App {
+    pub(super) fn start(&mut self) {
+        let (host, mut options) = (self.host.clone(), self.options.clone());
+        let look = move || {
+            // A resumed session stays where it began, so that is the project to ask about.
+            let here = options.directory.clone().unwrap_or_else(|| ".".into());
+            let resumed = options.resume.take().and_then(|id| host.stored(&id, &here).ok());
+            options.directory = Some(resumed.map_or(here, |stored| stored.info().directory.into()));
+            host.trust(&options)
+        };
+        self.blocking_job(look, |app, trust| match trust {
+            Ok(Some(trust)) => app.ask_for_trust(trust),
+            // Opening meets the same fault, and reports it.
+            Ok(None) | Err(_) => app.open(app.options.resume.clone()),
+        });
+    }
+
+    fn ask_for_trust(&mut self, trust: toprope::Trust) {
+        let parts = pages::trust(&trust);
+        self.show_dialog("Trust this project?", Content::Trust { trust: Box::new(trust), parts, accept: false });
+    }
+
+    pub(super) fn trust_command(&mut self, _: &str) {
+        match self.host.trust(&self.options) {
+            Ok(Some(trust)) => self.ask_for_trust(trust),
+            Ok(None) => self.say(Tone::Plain, "Nothing in this project's config waits for trust.", ""),
+            Err(error) => self.refused(error),
+        }
+    }
+
+    pub(super) fn settle_trust(&mut self, accept: bool) {
+        let Some(Content::Trust { trust, .. }) = self.dialog.take().map(|dialog| dialog.content) else { return };
+        if let Some(Err(error)) = accept.then(|| trust.grant()) {
+            self.refused(error);
+        }
+        match &self.link {
+            Some(_) if accept => self.switch(Modes::default(), "The project is trusted.".into()),
+            Some(_) => {}
+            None => self.open(self.options.resume.clone()),
+        }
+    }
+
+    /// Opens a new session or an earlier one. The present one stays if that fails.
+    pub(super) fn open(&mut self, resume: Option<String>) {
+        if self.is_busy() {
+            return self.say(Tone::Warning, "A run is going.", "Stop it first, with esc.");
+        }
+        self.opening = true;
+        let mut options = self.options.clone();
+        options.resume = resume;
+        self.job(load(self.host.clone(), options, self.switched.clone()), |app, loaded| {
+            app.opening = false;
+            match loaded {
+                Ok((link, conversation)) => app.adopt(link, conversation),
+                Err(error) => {
+                    app.give_back_waiting();
+                    if error.code == ErrorCode::NoProvider {
+                        return app.offer_models();
+                    }
+                    app.conversation.error = Some(error.clone().into());
+                    app.refused(error);
+                }
+            }
+        });
+    }
+
+    fn adopt(&mut self, link: Link, mut conversation: Conversation) {
+        self.directory = link.session.directory().into();
+        (self.options.directory, self.options.resume) = (Some(self.directory.clone()), None);
+        // What was said while no session was open, such as where a key was kept, is still news.
+        if self.link.is_none() && conversation.transcript.is_empty() && self.conversation.error.is_none() {
+            conversation.transcript = std::mem::take(&mut self.conversation.transcript);
+        }
+        self.conversation = conversation;
+        self.left_by_run.clear();
+        self.completion.forget_files();
+        match self.link.replace(link) {
+            Some(old) => self.job(async move { old.session.close().await }, |_, ()| {}),
+            None => {
+                let (host, directory) = (self.host.clone(), self.directory.clone());
+                self.blocking_job(
+                    move || earlier_prompts(&host, &directory),
+                    |app, prompts| match prompts {
+                        Ok(prompts) => app.editor.remember_earlier(prompts),
+                        Err(error) => app.say(Tone::Warning, "Earlier prompts cannot be read.", error.message),
+                    },
+                );
+            }
+        }
+        self.refresh();
+        self.send_waiting();
+    }
+
+    pub(super) fn sessions_command(&mut self, id: &str) {
+        if !id.is_empty() {
+            return self.open(Some(id.into()));
+        }
+        let (host, directory) = (self.host.clone(), self.directory.clone());
+        self.blocking_job(
+            move || sessions_in(&host, &directory),
+            |app, sessions| {
+                let own = app.link.as_ref().map(|link| link.session.id());
+                let choice = |info: SessionInfo| {
+                    let detail =
+                        format!("{} · {}", ago(info.updated_at), info.reason.as_deref().unwrap_or("unfinished"));
+                    Choice::new(info.title.lines().next().unwrap_or_default(), detail, Action::Resume(info.id))
+                };
+                let others = |all: Vec<SessionInfo>| all.into_iter().filter(|info| Some(info.id.as_str()) != own);
+                match sessions.map(|all| others(all).map(choice).collect::<Vec<_>>()) {
+                    Ok(none) if none.is_empty() => app.say(Tone::Plain, "This folder has no other sessions.", ""),
+                    Ok(choices) => app.show_dialog("Sessions", Content::Picker(Picker::new("", choices))),
+                    Err(error) => app.refused(error),
+                }
+            },
+        );
+    }
+}
+
+async fn load(host: Host, mut options: Options, switched: Modes) -> Result<(Link, Conversation), Error> {
+    options.model = switched.model.clone().or(options.model);
+    let session = Arc::new(host.session(options).await?);
+    if switched != Modes::default() {
+        session.switch(switched).await?;
+    }
+    let events = session.subscribe(Feed::Live);
+    let stored = session.stored();
+    let conversation = tokio::task::spawn_blocking(move || replay(&stored)).await;
+    let conversation = conversation.unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic()))?;
+    Ok((Link::new(session, events), conversation))
+}
+
+impl Link {
+    fn new(session: Arc<Session>, events: toprope::Events) -> Self {
+        let (status, limits) = (session.status(), session.limits());
+        Self { status, limits, health: session.health(), commands: session.commands(), session, events }
+    }
+}
+
+fn replay(stored: &Stored) -> Result<Conversation, Error> {
+    let mut conversation = Conversation::default();
+    loop {
+        let page = stored.events(conversation.transcript.seq, PAGE)?;
+        let was_last = page.len() < PAGE;
+        page.into_iter().for_each(|event| conversation.apply(event));
+        if was_last {
+            (conversation.error, conversation.run.going) = (None, false);
+            conversation.requests.clear();
+            return Ok(conversation);
+        }
+    }
+}
+
+fn sessions_in(host: &Host, directory: &Path) -> Result<Vec<SessionInfo>, Error> {
+    let mut sessions = host.sessions()?;
+    sessions.retain(|info| !info.title.is_empty() && Path::new(&info.directory).starts_with(directory));
+    Ok(sessions)
+}
+
+fn earlier_prompts(host: &Host, directory: &Path) -> Result<Vec<String>, Error> {
+    let typed = |event: Event| match event.kind {
+        EventKind::Prompt(prompt) if event.task.is_none() => Some(typed_words(&prompt.text).to_owned()),
+        _ => None,
+    };
+    let mut prompts = Vec::new();
+    for info in sessions_in(host, directory)?.iter().take(HISTORY_SESSIONS).rev() {
+        prompts.extend(host.stored(&info.id, directory)?.events(0, HISTORY_EVENTS)?.into_iter().filter_map(typed));
+    }
+    Ok(prompts)
+}

@@ -1,0 +1,121 @@
+//! The pages that commands open.
+
+use toprope::{CommandInfo, Health, Patch, Severity, Trust};
+
+use super::Pager;
+use crate::app::commands::OWN;
+use crate::text::diff::{self, Names};
+use crate::text::{Piece, Row, hang, paragraph, piece, wrap};
+use crate::theme::{ACCENT, BAD, BOLD, GOOD, MUTED, PLAIN, WARNING};
+
+const LONGEST_DIFF_LINES: usize = 5_000;
+
+const KEYS: [(&str, &str); 15] = [
+    ("enter", "send; during a run, steer its next turn"),
+    ("ctrl+j", "new line; so do alt+enter, shift+enter and \\ enter"),
+    ("esc", "stop the agent, or close what is open"),
+    ("ctrl+p", "the palette of commands"),
+    ("@", "attach a file or a picture"),
+    ("!", "run a command, and show the model its output"),
+    ("↑ ↓", "earlier prompts"),
+    ("ctrl+o", "open or close every result; a click opens one"),
+    ("pgup pgdn", "scroll, as the wheel does"),
+    ("ctrl+home/end", "go to the start, or follow the end"),
+    ("drag", "select and copy"),
+    ("ctrl+w/u/k/y", "cut a word, to the start, to the end; put it back"),
+    ("ctrl+l", "draw the screen again"),
+    ("ctrl+z", "suspend"),
+    ("ctrl+c", "clear the input, or stop the agent; twice, quit"),
+];
+
+fn heading(text: &'static str) -> Row {
+    piece(text, BOLD).into()
+}
+
+fn pair(name: Piece, text: &str, width: usize) -> Vec<Row> {
+    let room = width.saturating_sub(name.width());
+    hang(name, wrap([piece(text.to_owned(), PLAIN)], room))
+}
+
+pub fn help(others: Vec<CommandInfo>) -> Pager {
+    Pager::new(move |width, _| {
+        let line = |name: String, text: &str| pair(piece(format!("{name:<14} "), ACCENT), text, width);
+        let mut rows = vec![heading("Keys")];
+        rows.extend(KEYS.iter().flat_map(|(keys, text)| line((*keys).into(), text)));
+        rows.extend([Row::default(), heading("Commands")]);
+        rows.extend(OWN.iter().flat_map(|(name, text, _)| line(format!("/{name}"), text)));
+        rows.extend(others.iter().flat_map(|command| line(format!("/{}", command.name), &command.description)));
+        rows
+    })
+}
+
+pub fn text(text: String) -> Pager {
+    Pager::new(move |width, _| paragraph(&text, PLAIN, width))
+}
+
+pub fn health(health: Health) -> Pager {
+    Pager::new(move |width, _| {
+        let room = width.saturating_sub(2);
+        let mut rows = vec![heading("Notices")];
+        if health.notices.is_empty() {
+            rows.extend([vec![piece("✓ ", GOOD), piece("Nothing is degraded.", PLAIN)].into(), Row::default()]);
+        }
+        for notice in &health.notices {
+            let (mark, style) = match notice.severity {
+                Severity::Critical => ("▲ ", BAD),
+                Severity::Warning => ("▲ ", WARNING),
+                Severity::Info => ("· ", MUTED),
+            };
+            let about = notice.subject.as_ref().map(|subject| format!(" · {subject}")).unwrap_or_default();
+            let about = piece(format!("  {}{about}", notice.severity), MUTED);
+            let mut body = wrap([piece(notice.code.as_str(), style), about], room);
+            body.extend(paragraph(&notice.message, PLAIN, room));
+            body.extend(hang(piece("→ ", ACCENT), paragraph(&notice.hint, ACCENT, room.saturating_sub(2))));
+            rows.extend(hang(piece(mark, style), body).into_iter().chain([Row::default()]));
+        }
+        rows.push(heading("Tools"));
+        let (plain, explained): (Vec<_>, Vec<_>) =
+            health.tools.iter().partition(|tool| tool.available == Some(true) && tool.reason.is_none());
+        let names: Vec<&str> = plain.iter().map(|tool| tool.name.as_str()).collect();
+        rows.extend(hang(piece("✓ ", GOOD), paragraph(&names.join(", "), PLAIN, room)));
+        for tool in explained {
+            let mark = match tool.available {
+                Some(true) => piece("✓ ", GOOD),
+                Some(false) => piece("✗ ", BAD),
+                None => piece("? ", MUTED),
+            };
+            let reason = piece(format!("  {}", tool.reason.as_deref().unwrap_or_default()), MUTED);
+            rows.extend(hang(mark, wrap([piece(tool.name.clone(), PLAIN), reason], room)));
+        }
+        rows
+    })
+}
+
+pub fn diff(patch: &Patch, session: &str) -> Pager {
+    let whole = String::from_utf8_lossy(&patch.bytes);
+    let shown: String = whole.split_inclusive('\n').take(LONGEST_DIFF_LINES).collect();
+    let mut remarks: String = patch.omitted.iter().map(|path| format!("Not shown: {path}\n")).collect();
+    if shown.len() < whole.len() {
+        remarks += &format!("These are the first {LONGEST_DIFF_LINES} lines; `toprope diff {session}` prints all.");
+    }
+    Pager::new(move |width, highlighter| {
+        [paragraph(&remarks, WARNING, width), diff::render(&shown, Names::Always, width, highlighter)].concat()
+    })
+}
+
+pub fn trust(trust: &Trust) -> Pager {
+    let lead_in = match trust.has_lapsed() {
+        true => "This project's config has changed since you trusted it.",
+        false => "This project has config of its own.",
+    };
+    let parts = trust.parts();
+    Pager::new(move |width, _| {
+        let why = "These parts could run programs or loosen a guard, so they are ignored unless you trust them:";
+        let mut rows = paragraph(&format!("{lead_in} {why}"), PLAIN, width);
+        rows.push(Row::default());
+        let item =
+            |part: &String| hang(piece("• ", MUTED), wrap([piece(part.clone(), ACCENT)], width.saturating_sub(2)));
+        rows.extend(parts.iter().flat_map(item));
+        rows
+    })
+}

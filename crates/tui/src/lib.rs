@@ -1,0 +1,87 @@
+//! Toprope's terminal UI: a client of the SDK, with no policy of its own.
+//!
+//! [`run`] takes the terminal until the person quits. [`App`] is the same UI without one, for tests and benchmarks.
+//!
+//! A session's events are folded in `conversation`, keys and commands are handled in `app`, and `view` draws both.
+
+mod app;
+mod conversation;
+mod dialog;
+mod editor;
+mod fuzzy;
+mod request;
+mod terminal;
+mod text;
+mod theme;
+mod transcript;
+mod view;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crossterm::event::EventStream;
+use futures_util::StreamExt;
+use tokio::time::{Instant, sleep_until};
+use toprope::{Host, Options};
+
+pub use app::App;
+use terminal::Screen;
+pub use theme::Colours;
+
+/// Frames are at least this far apart, so that a burst of keys or events is drawn once.
+const FRAME: Duration = Duration::from_millis(12);
+
+/// What the UI needs to know of the environment.
+#[derive(Debug, Clone, Default)]
+pub struct Surroundings {
+    pub colours: Colours,
+    /// Paths below it are shown with `~`.
+    pub home: Option<PathBuf>,
+}
+
+/// Shows the UI on stdout until the person quits or `interrupted` resolves. The terminal is given back however it
+/// ends, by a panic too. Gives the session's id, if there is anything in it to resume.
+pub async fn run(
+    host: Host,
+    options: Options,
+    surroundings: Surroundings,
+    interrupted: impl Future<Output = ()>,
+) -> io::Result<Option<String>> {
+    let mut app = App::new(host, options, surroundings);
+    let outcome = tokio::select! {
+        outcome = attend(&mut app) => outcome,
+        () = interrupted => Ok(()),
+    };
+    let session = app.close().await;
+    outcome.map(|()| session)
+}
+
+async fn attend(app: &mut App) -> io::Result<()> {
+    let mut screen = Screen::take()?;
+    let mut inputs = EventStream::new();
+    let mut due = Some(Instant::now());
+    let mut earliest = Instant::now();
+    while !app.quitting {
+        if due.is_some_and(|due| due <= Instant::now()) {
+            screen.draw(|frame| app.draw(frame))?;
+            earliest = Instant::now() + FRAME;
+            due = app.next_frame_in().map(|wait| earliest.max(Instant::now() + wait));
+        }
+        tokio::select! {
+            biased;
+            input = inputs.next() => match input {
+                Some(input) => app.input(input?),
+                None => break,
+            },
+            () = sleep_until(due.unwrap_or(earliest)), if due.is_some() => continue,
+            () = app.progress() => {}
+        }
+        due = Some(earliest);
+        for effect in std::mem::take(&mut app.effects) {
+            screen.perform(effect)?;
+            due = Some(Instant::now());
+        }
+    }
+    Ok(())
+}

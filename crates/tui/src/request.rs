@@ -1,0 +1,189 @@
+//! What waits for a person: a permission request, or the model's questions.
+
+use std::collections::BTreeSet;
+
+use similar::TextDiff;
+use toprope::event::{PermissionAsked, PermissionDecided, QuestionAsked, ToolCall};
+use toprope::{Answers, PermissionReply, Question};
+
+use crate::dialog::Pager;
+use crate::text::diff::{self, Names};
+use crate::text::highlight::Highlighter;
+use crate::text::{Row, hang, paragraph, piece, wrap};
+use crate::theme::{BOLD, MUTED};
+
+const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_millis(50);
+
+pub struct Request {
+    kind: Kind,
+    pub title: String,
+    /// The command, the diff or the question, which may be long.
+    pub body: Pager,
+    pub selected: usize,
+}
+
+enum Kind {
+    Permission(PermissionAsked),
+    Questions { asked: QuestionAsked, answers: Answers, ticked: BTreeSet<usize> },
+}
+
+pub enum Reply {
+    Permission(PermissionReply),
+    Answers(Answers),
+}
+
+impl Request {
+    pub fn permission(asked: PermissionAsked, call: Option<ToolCall>, by_subagent: bool) -> Self {
+        let text = |key: &str| call.as_ref()?.input.get(key)?.as_str().map(str::to_owned);
+        let (command, patch) =
+            (text("command").filter(|_| call.as_ref().is_some_and(|c| c.tool == "bash")), patch(text));
+        let question = match (asked.permission.as_str(), &command, &patch) {
+            ("isolation_escalation", ..) => "Go outside the sandbox?".into(),
+            ("external_directory", ..) => "Go outside the project?".into(),
+            ("bash_destructive", ..) => "Run this destructive command?".into(),
+            (_, Some(_), _) => "Run this command?".into(),
+            (_, _, Some(_)) => "Make this change?".into(),
+            (permission, ..) => format!("Allow {permission}?"),
+        };
+        let (patterns, folder) = (asked.patterns.join("\n"), text("workdir"));
+        let input = call.as_ref().map(|call| format!("{} {}", call.tool, call.input)).unwrap_or_default();
+        let body = Pager::new(move |width, highlighter| match (&command, &patch) {
+            (Some(command), _) => {
+                let mut rows = command_rows(command, width, highlighter);
+                rows.extend(folder.iter().flat_map(|folder| paragraph(&format!("in {folder}"), MUTED, width)));
+                rows
+            }
+            (_, Some(patch)) => diff::render(patch, Names::Always, width, highlighter),
+            _ => [paragraph(&patterns, BOLD, width), paragraph(&input, MUTED, width)].concat(),
+        });
+        let title = if by_subagent { format!("Subagent: {question}") } else { question };
+        Self { kind: Kind::Permission(asked), title, body, selected: 0 }
+    }
+
+    pub fn question(asked: QuestionAsked) -> Self {
+        Self::next_question(asked, Vec::new())
+    }
+
+    fn next_question(asked: QuestionAsked, answers: Answers) -> Self {
+        let (question, total) = (asked.questions.get(answers.len()), asked.questions.len());
+        let header = question.map(|q| q.header.as_str()).filter(|header| !header.is_empty()).unwrap_or("Question");
+        let title = if total > 1 { format!("{header} ({} of {total})", answers.len() + 1) } else { header.into() };
+        let text = question.map(|question| question.question.clone()).unwrap_or_default();
+        let body = Pager::new(move |width, _| paragraph(&text, BOLD, width));
+        Self { kind: Kind::Questions { asked, answers, ticked: BTreeSet::new() }, title, body, selected: 0 }
+    }
+
+    pub fn id(&self) -> &str {
+        match &self.kind {
+            Kind::Permission(asked) => &asked.request,
+            Kind::Questions { asked, .. } => &asked.request,
+        }
+    }
+
+    pub fn call_id(&self) -> &str {
+        match &self.kind {
+            Kind::Permission(asked) => &asked.id,
+            Kind::Questions { asked, .. } => &asked.id,
+        }
+    }
+
+    pub fn asked(&self) -> Option<&PermissionAsked> {
+        if let Kind::Permission(asked) = &self.kind { Some(asked) } else { None }
+    }
+
+    pub fn update(&mut self, asked: PermissionAsked) {
+        self.kind = Kind::Permission(asked);
+    }
+
+    pub fn is_settled_by(&self, decided: &PermissionDecided) -> bool {
+        self.asked().is_some_and(|asked| asked.id == decided.id && asked.permission == decided.permission)
+    }
+
+    fn current(&self) -> Option<&Question> {
+        if let Kind::Questions { asked, answers, .. } = &self.kind { asked.questions.get(answers.len()) } else { None }
+    }
+
+    pub fn takes_several(&self) -> bool {
+        self.current().is_some_and(|question| question.multiple)
+    }
+
+    /// Each option's label and description.
+    pub fn options(&self) -> Vec<(String, String)> {
+        match &self.kind {
+            Kind::Permission(asked) => {
+                let label = |reply| match reply {
+                    PermissionReply::Once => ("Allow once".into(), String::new()),
+                    PermissionReply::Always => ("Always allow".into(), asked.always.join(", ")),
+                    PermissionReply::Reject(_) => ("Reject".into(), String::new()),
+                };
+                replies(asked).into_iter().map(label).collect()
+            }
+            Kind::Questions { ticked, .. } => {
+                let tick = |index| match (self.takes_several(), ticked.contains(&index)) {
+                    (false, _) => "",
+                    (true, false) => "[ ] ",
+                    (true, true) => "[x] ",
+                };
+                let options = self.current().into_iter().flat_map(|question| &question.options).enumerate();
+                options.map(|(at, o)| (format!("{}{}", tick(at), o.label), o.description.clone())).collect()
+            }
+        }
+    }
+
+    pub fn step(&mut self, by: isize) {
+        self.selected = self.selected.saturating_add_signed(by).min(self.options().len().saturating_sub(1));
+    }
+
+    /// Picks an option; where several may be picked, it only ticks it.
+    pub fn pick(&mut self, index: usize) -> Option<Reply> {
+        self.selected = Some(index).filter(|&index| index < self.options().len())?;
+        match (self.takes_several(), &mut self.kind) {
+            (true, Kind::Questions { ticked, .. }) => {
+                *ticked = &*ticked ^ &BTreeSet::from([index]);
+                None
+            }
+            _ => self.confirm(None),
+        }
+    }
+
+    /// Answers with what is selected, or with the person's own words. None while questions are left.
+    pub fn confirm(&mut self, words: Option<String>) -> Option<Reply> {
+        let (asked, answers, ticked) = match &mut self.kind {
+            Kind::Permission(_) if words.is_some() => return Some(Reply::Permission(PermissionReply::Reject(words))),
+            Kind::Permission(asked) => return replies(asked).into_iter().nth(self.selected).map(Reply::Permission),
+            Kind::Questions { asked, answers, ticked } => (asked, answers, ticked),
+        };
+        if ticked.is_empty() && words.is_none() {
+            ticked.insert(self.selected);
+        }
+        let options = asked.questions.get(answers.len()).map_or(&[][..], |question| &question.options);
+        answers.push(ticked.iter().filter_map(|&at| Some(options.get(at)?.label.clone())).chain(words).collect());
+        if answers.len() >= asked.questions.len() {
+            return Some(Reply::Answers(std::mem::take(answers)));
+        }
+        *self = Self::next_question(asked.clone(), std::mem::take(answers));
+        None
+    }
+}
+
+fn replies(asked: &PermissionAsked) -> Vec<PermissionReply> {
+    let always = (!asked.always.is_empty()).then_some(PermissionReply::Always);
+    [Some(PermissionReply::Once), always, Some(PermissionReply::Reject(None))].into_iter().flatten().collect()
+}
+
+fn command_rows(command: &str, width: usize, highlighter: &mut Highlighter<'_>) -> Vec<Row> {
+    let lines = highlighter.lines("sh", &command.trim_end().split('\n').collect::<Vec<_>>());
+    hang(piece("$ ", BOLD), lines.into_iter().flat_map(|l| wrap(l, width.saturating_sub(2))).collect())
+}
+
+/// The change that a file tool's input asks for.
+fn patch(text: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let Some(path) = text("filePath").or_else(|| text("file_path")) else {
+        return text("patchText").or_else(|| text("patch_text"));
+    };
+    let old = text("oldString").or_else(|| text("old_string")).unwrap_or_default();
+    let new = text("newString").or_else(|| text("new_string")).or_else(|| text("content"))?;
+    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&old, &new);
+    let lines = diff.iter_all_changes().map(|line| format!("{}{}\n", line.tag(), line.value().trim_end_matches('\n')));
+    Some(format!("*** Update File: {}\n{}", crate::text::clean(&path), lines.collect::<String>()))
+}

@@ -1,0 +1,5 @@
+//! The UI over real sessions with scripted models, drawn to a buffer.
+
+mod behaviour;
+mod screens;
+mod support;
