@@ -1,0 +1,112 @@
+//! What the server must know of a session after a restart, and the journal does not hold. All of it blocks.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use toprope::{Error, ErrorCode, Host};
+
+use crate::tokens::Caller;
+use crate::wire::{Attended, SessionModes, SessionRequest, Tools};
+
+/// A field that a later release added may be a guard, so a record that has one is not read at all.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Record {
+    pub owner: Caller,
+    pub model: Option<String>,
+    pub agent: Option<String>,
+    pub config: Option<Map<String, Value>>,
+    pub tools: Tools,
+    pub output_schema: Option<Map<String, Value>>,
+    pub unattended: bool,
+    pub attends: Vec<Attended>,
+    /// The loosest that it may come back with. None until it has been opened.
+    pub modes: Option<SessionModes>,
+}
+
+impl Record {
+    pub fn new(owner: Caller) -> Self {
+        Self {
+            owner,
+            model: None,
+            agent: None,
+            config: None,
+            tools: Tools::default(),
+            output_schema: None,
+            unattended: false,
+            attends: Vec::new(),
+            modes: None,
+        }
+    }
+
+    /// With the options that a request gives in place of its own.
+    pub fn amended(self, request: SessionRequest) -> Self {
+        let tools = request.tools.unwrap_or_default();
+        Self {
+            model: request.model.or(self.model),
+            agent: request.agent.or(self.agent),
+            config: request.config.or(self.config),
+            tools: Tools { builtin: tools.builtin.or(self.tools.builtin), custom: tools.custom.or(self.tools.custom) },
+            output_schema: request.output_schema.or(self.output_schema),
+            unattended: request.unattended.unwrap_or(self.unattended),
+            attends: request.attends.unwrap_or(self.attends),
+            ..self
+        }
+    }
+}
+
+/// One file a session.
+pub(crate) struct Records(PathBuf);
+
+impl Records {
+    pub fn new(host: &Host) -> Result<Self, Error> {
+        let folder = host.data_dir().map(|data| data.join("server"));
+        let made = folder.and_then(|folder| std::fs::create_dir_all(&folder).map(|()| Self(folder)));
+        made.map_err(|cause| {
+            let hint = "Make it writable, or set XDG_DATA_HOME to another folder.";
+            Error::new(ErrorCode::SessionStoreUnwritable, format!("The data folder cannot be used: {cause}."), hint)
+        })
+    }
+
+    /// None for a session that no server has opened.
+    pub fn read(&self, id: &str) -> Result<Option<Record>, Error> {
+        match std::fs::read(self.path(id)) {
+            Ok(json) => serde_json::from_slice(&json).map(Some).map_err(|cause| unusable(id, cause.into())),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(unusable(id, cause)),
+        }
+    }
+
+    /// The file is its owner's alone, and no crash leaves half of one.
+    pub fn write(&self, id: &str, record: &Record) -> Result<(), Error> {
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            file.write_all(&serde_json::to_vec(record)?)?;
+            file.as_file().sync_data()?;
+            file.persist(self.path(id))?;
+            Ok(())
+        };
+        write().map_err(|cause| unusable(id, cause))
+    }
+
+    pub fn remove(&self, id: &str) -> Result<(), Error> {
+        match std::fs::remove_file(self.path(id)) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(unusable(id, cause)),
+            _ => Ok(()),
+        }
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.0.join(format!("{id}.json"))
+    }
+}
+
+fn unusable(id: &str, cause: io::Error) -> Error {
+    Error::new(
+        ErrorCode::SessionStoreUnwritable,
+        format!("server/{id}.json in the data folder cannot be used: {cause}."),
+        "Free some space or mend that file. If a newer Toprope wrote it, upgrade.",
+    )
+}

@@ -1,0 +1,176 @@
+//! Starting runs, following them, and answering what they ask.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use toprope::{EventKind, Events, Feed, PermissionReply};
+
+use crate::app::App;
+use crate::error::{Refusal, Result, bad_request, internal, not_pending};
+use crate::extract::{Awaited, Body, Own, Query};
+use crate::feed::Reader;
+use crate::live::Live;
+use crate::slots::{Held, Slot};
+use crate::wire::{
+    AnswersRequest, CommandRequest, CommandText, EventsQuery, PendingPermissions, PermissionRequest, Reply, RunStarted,
+    TextRequest, ToolResultRequest,
+};
+
+fn words(request: TextRequest) -> Result<String> {
+    Some(request.text).filter(|text| !text.trim().is_empty()).ok_or_else(|| bad_request("`text` is blank."))
+}
+
+/// The session, fit to start a run.
+async fn ready(app: &Arc<App>, held: &Held<'_>) -> Result<Arc<Live>> {
+    app.check_not_draining()?;
+    held.directory(app).await?;
+    let live = held.live(app).await?;
+    live.follow_server(app).await?;
+    Ok(live)
+}
+
+/// Keeps the session in memory until the work ends, which for a loop spans the pauses between its runs.
+fn keep_until_done(slot: Arc<Slot>, live: Arc<Live>, mut events: Events) {
+    tokio::spawn(async move {
+        while events.next().await.is_some() {}
+        slot.touch();
+        drop(live);
+    });
+}
+
+/// Waits for the run's first event, which says where it starts.
+async fn accepted(slot: Arc<Slot>, live: Arc<Live>, mut events: Events) -> Result<Response> {
+    while let Some(event) = events.next().await {
+        if let (EventKind::SessionStart(_) | EventKind::SessionError(_) | EventKind::SessionEnd(_), Some(seq)) =
+            (event.kind, event.seq)
+        {
+            keep_until_done(slot, live, events);
+            let started = RunStarted { run: event.run, after: seq.saturating_sub(1) };
+            return Ok((StatusCode::ACCEPTED, Json(started)).into_response());
+        }
+    }
+    Err(internal("The run ended with no event."))
+}
+
+pub(super) async fn prompt(
+    State(app): State<Arc<App>>,
+    Own(slot): Own,
+    Body(request): Body<TextRequest>,
+) -> Result<Response> {
+    let (text, held) = (words(request)?, slot.hold().await);
+    let live = ready(&app, &held).await?;
+    let events = live.session.stream(text, Feed::Stored)?;
+    drop(held);
+    accepted(slot, live, events).await
+}
+
+pub(super) async fn command(
+    State(app): State<Arc<App>>,
+    Own(slot): Own,
+    Body(request): Body<CommandRequest>,
+) -> Result<Response> {
+    let held = slot.hold().await;
+    let live = ready(&app, &held).await?;
+    let waits = live.session.is_busy() && request.name.eq_ignore_ascii_case("loop");
+    let response = live.session.command(&request.name, request.arguments.unwrap_or_default(), Feed::Stored)?;
+    drop(held);
+    let text = match response {
+        toprope::Response::Text(text) => text,
+        toprope::Response::Started(events) if waits => {
+            keep_until_done(slot, live, events);
+            "The loop is set. Its first run comes when the session is idle.".into()
+        }
+        toprope::Response::Started(events) => return accepted(slot, live, events).await,
+    };
+    Ok(Json(CommandText { text }).into_response())
+}
+
+pub(super) async fn steer(Own(slot): Own, Body(request): Body<TextRequest>) -> Result<StatusCode> {
+    let text = words(request)?;
+    match slot.current().is_some_and(|live| live.session.steer(text)) {
+        true => Ok(StatusCode::NO_CONTENT),
+        false => Err(Refusal::SessionIdle.because("No run is going.", "Send the words as a prompt.")),
+    }
+}
+
+pub(super) async fn abort(Own(slot): Own) -> StatusCode {
+    // A prompt that is still opening the session goes first, or its run would be missed.
+    let _held = slot.hold().await;
+    if let Some(live) = slot.current() {
+        live.session.abort();
+    }
+    StatusCode::NO_CONTENT
+}
+
+pub(super) async fn events(
+    State(app): State<Arc<App>>,
+    Own(slot): Own,
+    Query(query): Query<EventsQuery>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    let read_id = |id: &header::HeaderValue| {
+        id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| bad_request("Last-Event-ID must be a `seq`."))
+    };
+    let last = headers.get("last-event-id").filter(|id| !id.is_empty()).map(read_id).transpose()?;
+    let wanted = if query.live.unwrap_or(true) { Feed::Live } else { Feed::Stored };
+    let reader = Reader::new(app.clone(), slot.clone(), last.or(query.after).unwrap_or(0), wanted)?;
+    if slot.current().is_none() {
+        let info = app.stored(&slot.id).await?.info();
+        if info.reason.is_none() && !info.title.is_empty() {
+            // A crash left a run open, and opening the session ends it. If that fails, as it does while another
+            // process runs it, what is stored can still be read.
+            drop(slot.hold().await.live(&app).await);
+        }
+    }
+    let headers = [
+        (header::CONTENT_TYPE, "text/event-stream"),
+        (header::CACHE_CONTROL, "no-store"),
+        // nginx would hold events back otherwise.
+        (header::HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
+    Ok((headers, reader.into_body()).into_response())
+}
+
+pub(super) async fn permissions(Own(slot): Own) -> Json<PendingPermissions> {
+    Json(PendingPermissions { permissions: slot.current().map(|live| live.session.pending()).unwrap_or_default() })
+}
+
+pub(super) async fn reply(
+    Own(slot): Own,
+    Awaited(id): Awaited,
+    Body(request): Body<PermissionRequest>,
+) -> Result<StatusCode> {
+    let reply = match request.reply {
+        Reply::Once => PermissionReply::Once,
+        Reply::Always => PermissionReply::Always,
+        Reply::Reject => PermissionReply::Reject(request.message),
+    };
+    slot.current().ok_or_else(not_pending)?.session.reply(&id, reply)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn answer(
+    Own(slot): Own,
+    Awaited(id): Awaited,
+    Body(request): Body<AnswersRequest>,
+) -> Result<StatusCode> {
+    slot.current().ok_or_else(not_pending)?.session.answer(&id, request.answers)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn tool_result(
+    Own(slot): Own,
+    Awaited(id): Awaited,
+    Body(result): Body<ToolResultRequest>,
+) -> Result<StatusCode> {
+    let outcome = match result {
+        ToolResultRequest::Output(text) => Ok(text),
+        ToolResultRequest::Error(text) => Err(text),
+    };
+    let live = slot.current().filter(|live| live.session.is_busy()).ok_or_else(not_pending)?;
+    live.calls.settle(&id, outcome).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

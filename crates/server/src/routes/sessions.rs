@@ -1,0 +1,132 @@
+//! Making, reading, switching and ending sessions.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use toprope::{Health, Limits, Rollback, RolledBack, SessionInfo};
+
+use crate::app::App;
+use crate::error::{Result, bad_request};
+use crate::extract::{Body, Own, Query};
+use crate::lock;
+use crate::tokens::Caller;
+use crate::wire::{
+    ListQuery, MAX_PAGE, PatchEncoding, RollbackRequest, SessionDiff, SessionGoal, SessionModes, SessionOpened,
+    SessionPage, SessionRequest, SessionSummary, SwitchRequest,
+};
+
+const PAGE: usize = 50;
+
+pub(super) async fn create(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    Body(request): Body<SessionRequest>,
+) -> Result<(StatusCode, Json<SessionOpened>)> {
+    let live = app.open(caller, request).await?;
+    Ok((StatusCode::CREATED, Json(SessionOpened { id: live.session.id().into(), health: live.session.health() })))
+}
+
+/// A session's place in the list. It never changes, so paging neither skips nor repeats one.
+fn position(info: &SessionInfo) -> (u64, &str) {
+    (info.created_at, &info.id)
+}
+
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<SessionPage>> {
+    let limit = query.limit.unwrap_or(PAGE);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(bad_request(format!("`limit` must be from 1 to {MAX_PAGE}.")));
+    }
+    let read_cursor = |cursor: String| {
+        let read = cursor.split_once('-').and_then(|(time, id)| Some((time.parse::<u64>().ok()?, id.to_owned())));
+        read.ok_or_else(|| bad_request("`cursor` must be the `next` of an earlier page."))
+    };
+    let cursor = query.cursor.filter(|cursor| !cursor.is_empty()).map(read_cursor).transpose()?;
+    let page = app.blocking(move |app| {
+        let mut all = app.host.sessions()?;
+        all.retain(|info| cursor.as_ref().is_none_or(|(time, id)| position(info) < (*time, id)));
+        all.sort_by(|a, b| position(b).cmp(&position(a)));
+        // A session whose record cannot be read is nobody's. Asking for it by id says why.
+        let mut own = all.into_iter().filter(|info| app.owner(info).is_ok_and(|owner| owner.as_ref() == Some(&caller)));
+        let sessions: Vec<_> = own.by_ref().take(limit).map(|info| summary(app, info)).collect();
+        let next = own.next().and(sessions.last()).map(|last| format!("{}-{}", last.info.created_at, last.info.id));
+        Ok(Json(SessionPage { sessions, next }))
+    });
+    page.await
+}
+
+fn summary(app: &App, info: SessionInfo) -> SessionSummary {
+    let slot = lock(&app.slots).get(&info.id).cloned();
+    SessionSummary { busy: slot.is_some_and(|slot| slot.is_busy()), info }
+}
+
+pub(super) async fn inspect(State(app): State<Arc<App>>, Own(slot): Own) -> Result<Json<SessionSummary>> {
+    Ok(Json(summary(&app, app.stored(&slot.id).await?.info())))
+}
+
+pub(super) async fn switch(
+    State(app): State<Arc<App>>,
+    Own(slot): Own,
+    Body(asked): Body<SwitchRequest>,
+) -> Result<Json<SessionModes>> {
+    let held = slot.hold().await;
+    Ok(Json(held.live(&app).await?.switch(&app, asked).await?))
+}
+
+pub(super) async fn close(Own(slot): Own) -> StatusCode {
+    slot.hold().await.close().await;
+    StatusCode::NO_CONTENT
+}
+
+pub(super) async fn delete(State(app): State<Arc<App>>, Own(slot): Own) -> Result<StatusCode> {
+    slot.hold().await.delete(&app).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn health(State(app): State<Arc<App>>, Own(slot): Own) -> Result<Json<Health>> {
+    Ok(Json(slot.hold().await.live(&app).await?.session.health()))
+}
+
+pub(super) async fn limits(State(app): State<Arc<App>>, Own(slot): Own) -> Result<Json<Limits>> {
+    Ok(Json(slot.hold().await.live(&app).await?.session.limits()))
+}
+
+pub(super) async fn goal(State(app): State<Arc<App>>, Own(slot): Own) -> Result<Json<SessionGoal>> {
+    Ok(Json(SessionGoal { goal: slot.hold().await.live(&app).await?.session.goal() }))
+}
+
+pub(super) async fn diff(State(app): State<Arc<App>>, Own(slot): Own) -> Result<Json<SessionDiff>> {
+    // Reading a closed session claims it for a moment, which would make an opening fail.
+    let (held, read) = (slot.hold().await, slot.clone());
+    held.directory(&app).await?;
+    let diff = tokio::task::spawn_blocking(move || read.stored.diff()).await??;
+    let (patch, encoding) = match String::from_utf8(diff.bytes) {
+        Ok(text) => (text, PatchEncoding::Utf8),
+        Err(binary) => (BASE64_STANDARD.encode(binary.as_bytes()), PatchEncoding::Base64),
+    };
+    Ok(Json(SessionDiff { patch, encoding, omitted: diff.omitted }))
+}
+
+pub(super) async fn rollback(
+    State(app): State<Arc<App>>,
+    Own(slot): Own,
+    Body(request): Body<RollbackRequest>,
+) -> Result<Json<RolledBack>> {
+    let mut how = Rollback::default();
+    how.to = request.to.unwrap_or_default();
+    how.dry_run = request.dry_run.unwrap_or_default();
+    how.force = request.force.unwrap_or_default();
+    let (held, closed) = (slot.hold().await, slot.clone());
+    held.directory(&app).await?;
+    Ok(Json(match slot.current() {
+        Some(live) => live.session.rollback(how).await?,
+        // This needs no model, so changes can be undone even where the session can no longer be assembled.
+        None => tokio::task::spawn_blocking(move || closed.stored.rollback(how)).await??,
+    }))
+}

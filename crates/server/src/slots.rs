@@ -1,0 +1,218 @@
+//! A session's place in the server, which outlasts its coming into memory and leaving again.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use toprope::{Error, SessionInfo, Stored};
+
+use crate::app::App;
+use crate::error::{Result, busy, invalid, no_such_session};
+use crate::feed::Feed;
+use crate::live::Live;
+use crate::lock;
+use crate::records::Record;
+use crate::tokens::Caller;
+use crate::wire::{SessionRequest, SwitchRequest};
+
+pub(crate) struct Slot {
+    pub id: String,
+    pub stored: Stored,
+    pub feed: Feed,
+    /// Cancelled when no more events will come: it was deleted, or the server has stopped.
+    pub ended: CancellationToken,
+    owner: Caller,
+    resident: Mutex<Option<Resident>>,
+    gate: tokio::sync::Mutex<()>,
+}
+
+/// A session in memory. It is idle when nobody else holds `live`.
+struct Resident {
+    live: Arc<Live>,
+    pump: JoinHandle<()>,
+    seat: OwnedSemaphorePermit,
+    used: Instant,
+}
+
+/// A slot that nobody else can open, close, switch or start a run in meanwhile.
+pub(crate) struct Held<'a> {
+    slot: &'a Slot,
+    _gate: tokio::sync::MutexGuard<'a, ()>,
+}
+
+impl App {
+    /// The caller's session with exactly this id.
+    pub async fn slot(self: &Arc<Self>, id: &str, caller: &Caller) -> Result<Arc<Slot>> {
+        let known = lock(&self.slots).get(id).cloned();
+        let slot = match known {
+            Some(slot) => slot,
+            None => {
+                let stored = self.stored(id).await?;
+                let info = stored.info();
+                let owner = self.blocking(move |app| app.owner(&info)).await?.ok_or_else(no_such_session)?;
+                self.place(stored, owner)
+            }
+        };
+        (slot.owner == *caller).then_some(slot).ok_or_else(no_such_session)
+    }
+
+    /// A session as the journal now has it. The runtime would also take a prefix, or `last`.
+    pub async fn stored(self: &Arc<Self>, id: &str) -> Result<Stored> {
+        let wanted = id.to_owned();
+        let stored = self.blocking(move |app| app.host.stored(&wanted, app.roots.first())).await?;
+        (stored.info().id == id).then_some(stored).ok_or_else(no_such_session)
+    }
+
+    /// The one caller who may see a session, if any may. It blocks.
+    pub fn owner(&self, session: &SessionInfo) -> Result<Option<Caller>, Error> {
+        if !self.roots.contain(Path::new(&session.directory)) {
+            return Ok(None);
+        }
+        let of_the_machine = (!self.settings.tokens.has_users()).then_some(Caller::Operator);
+        Ok(self.records.read(&session.id)?.map(|record| record.owner).or(of_the_machine))
+    }
+
+    pub async fn admit(self: &Arc<Self>, directory: PathBuf) -> Result<PathBuf> {
+        self.blocking(move |app| app.roots.admit(&directory)).await
+    }
+
+    /// Makes a session, or opens one again with other options.
+    pub async fn open(self: &Arc<Self>, caller: Caller, mut request: SessionRequest) -> Result<Arc<Live>> {
+        self.check_not_draining()?;
+        if let Some(id) = request.resume.take() {
+            return self.slot(&id, &caller).await?.hold().await.reopen(self, request).await;
+        }
+        let directory = self.admit(request.directory.take().unwrap_or_else(|| ".".into())).await?;
+        let seat = self.seat().await?;
+        let modes = SwitchRequest { autonomous: request.autonomous, sandbox: request.sandbox };
+        let live = Live::open(self, directory, None, Record::new(caller.clone()).amended(request), modes).await?;
+        Ok(self.place(live.session.stored(), caller).hold().await.settle(self, live, seat))
+    }
+
+    fn place(&self, stored: Stored, owner: Caller) -> Arc<Slot> {
+        let id = stored.info().id;
+        let new = || Slot {
+            id: id.clone(),
+            stored,
+            feed: Feed::new(),
+            ended: self.stopped.child_token(),
+            owner,
+            resident: Mutex::default(),
+            gate: Default::default(),
+        };
+        lock(&self.slots).entry(id.clone()).or_insert_with(|| Arc::new(new())).clone()
+    }
+}
+
+impl Slot {
+    pub async fn hold(&self) -> Held<'_> {
+        Held { slot: self, _gate: self.gate.lock().await }
+    }
+
+    /// The session, if it is in memory. It stays there while this is kept.
+    pub fn current(&self) -> Option<Arc<Live>> {
+        lock(&self.resident).as_ref().map(|resident| resident.live.clone())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.current().is_some_and(|live| live.session.is_busy())
+    }
+
+    /// Starts its idle time afresh.
+    pub fn touch(&self) {
+        if let Some(resident) = &mut *lock(&self.resident) {
+            resident.used = Instant::now();
+        }
+    }
+
+    pub fn idle_since(&self) -> Option<Instant> {
+        lock(&self.resident).as_ref().filter(|resident| resident.is_idle()).map(|resident| resident.used)
+    }
+
+    /// Closes the session if it is idle, and gives its seat.
+    pub async fn evict(&self) -> Option<OwnedSemaphorePermit> {
+        let _gate = self.gate.try_lock().ok()?;
+        let resident = lock(&self.resident).take_if(|resident| resident.is_idle())?;
+        Some(resident.close().await)
+    }
+}
+
+impl Resident {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.live) == 1 && !self.live.session.is_busy()
+    }
+
+    async fn close(self) -> OwnedSemaphorePermit {
+        self.live.session.close().await;
+        // Its last events must be out before those of the next opening. If it failed, readers have the journal.
+        drop(self.pump.await);
+        self.seat
+    }
+}
+
+impl Held<'_> {
+    /// The session, brought back into memory if it has left.
+    pub async fn live(&self, app: &Arc<App>) -> Result<Arc<Live>> {
+        self.slot.touch();
+        match self.slot.current() {
+            Some(live) => Ok(live),
+            None => self.reopen(app, SessionRequest::default()).await,
+        }
+    }
+
+    /// Where the session works, if that still lies in a root: a link may have taken the folder's place.
+    pub async fn directory(&self, app: &Arc<App>) -> Result<PathBuf> {
+        app.admit(self.slot.stored.info().directory.into()).await
+    }
+
+    /// If the new options are refused, the record is left as it was.
+    async fn reopen(&self, app: &Arc<App>, mut request: SessionRequest) -> Result<Arc<Live>> {
+        app.check_not_draining()?;
+        let (slot, directory) = (self.slot, self.directory(app).await?);
+        if let Some(named) = request.directory.take()
+            && app.admit(named).await? != directory
+        {
+            let message = format!("The session stays in {}.", directory.display());
+            return Err(invalid(message, "Leave `directory` out, or make a new session.").into());
+        }
+        if slot.is_busy() {
+            return Err(busy());
+        }
+        let id = slot.id.clone();
+        let record = app.blocking(move |app| app.records.read(&id)).await?;
+        let modes = SwitchRequest { autonomous: request.autonomous, sandbox: request.sandbox };
+        let record = record.unwrap_or_else(|| Record::new(slot.owner.clone())).amended(request);
+        self.close().await;
+        let seat = app.seat().await?;
+        let live = Live::open(app, directory, Some(slot.id.clone()), record, modes).await?;
+        Ok(self.settle(app, live, seat))
+    }
+
+    fn settle(&self, app: &Arc<App>, live: Live, seat: OwnedSemaphorePermit) -> Arc<Live> {
+        let pump = self.slot.feed.pump(app.clone(), live.session.subscribe(toprope::Feed::Live));
+        let live = Arc::new(live);
+        *lock(&self.slot.resident) = Some(Resident { live: live.clone(), pump, seat, used: Instant::now() });
+        live
+    }
+
+    /// Aborts any run, and takes the session out of memory.
+    pub async fn close(&self) {
+        let resident = lock(&self.slot.resident).take();
+        if let Some(resident) = resident {
+            drop(resident.close().await);
+        }
+    }
+
+    pub async fn delete(&self, app: &Arc<App>) -> Result<()> {
+        self.close().await;
+        let (id, stored) = (self.slot.id.clone(), app.stored(&self.slot.id).await?);
+        // In this order, since a session with no record would count as the machine's own.
+        app.blocking(move |app| stored.delete().and_then(|()| app.records.remove(&id))).await?;
+        lock(&app.slots).remove(&self.slot.id);
+        self.slot.ended.cancel();
+        Ok(())
+    }
+}
