@@ -83,10 +83,9 @@ impl Layer {
         faults.splice(..0, document.faults.drain(..));
         faults.extend(legacy_keys(&value));
         // One action for everything must not replace a lower layer's `permission.mode`.
-        if let Some(action @ Value::String(_)) = value.get_mut("permission") {
-            *action = json!({ "*": action.take() });
-        }
+        value.get_mut("permission").into_iter().for_each(spell_out);
         fold_common_mcp_servers(&mut value);
+        fold_agent_names(&mut value);
         Self { document, value, faults, key_vars: Vec::new() }
     }
 }
@@ -101,6 +100,29 @@ fn legacy_keys(value: &Value) -> Vec<Fault> {
             problem: Problem::Legacy { preferred: format!("{section}.{key}") },
         })
         .collect()
+}
+
+/// Agents are found in any letter case, so what is set for `Build` must bind `build`.
+pub(crate) fn fold_agent_names(layer: &mut Value) {
+    let Some(Value::Object(agents)) = layer.get_mut("agent") else { return };
+    for (name, mut agent) in std::mem::take(agents) {
+        let twin = agents.entry(name.to_ascii_lowercase()).or_insert(Value::Null);
+        // In their long form, two spellings' rules add up where one would replace the other.
+        if let (Some(earlier), Some(later)) = (twin.get_mut("permission"), agent.get_mut("permission")) {
+            for rules in [earlier, later] {
+                spell_out(rules);
+                rules.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(spell_out);
+            }
+        }
+        tree::merge(twin, &agent);
+    }
+}
+
+/// Turns one action for everything into a rule for `*`.
+fn spell_out(rules: &mut Value) {
+    if rules.is_string() {
+        *rules = json!({ "*": rules.take() });
+    }
 }
 
 /// Rewrites `mcpServers` as `mcp`, so that the two merge across layers.

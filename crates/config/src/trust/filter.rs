@@ -95,7 +95,8 @@ impl<'a> Filter<'a> {
         let only = |config: &Value| -> Value {
             sections.iter().filter_map(|&name| Some((name, config.get(name)?.clone()))).collect()
         };
-        let part = tree::nested(key, value.clone());
+        let mut part = tree::nested(key, value.clone());
+        layer::fold_agent_names(&mut part);
         (only(&self.baseline), layer::merge([&only(&self.below), &part, &only(&self.above)]))
     }
 

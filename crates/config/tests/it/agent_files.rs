@@ -132,3 +132,16 @@ fn a_saved_value_never_goes_to_an_agent_file() {
     assert_eq!(file, place.directory.join("toprope.json"));
     assert_eq!((place.load().files, place.text(FILE)), (vec![file], REVIEWER.to_owned()));
 }
+
+#[test]
+fn an_agents_name_counts_in_any_letter_case() {
+    let place = Place::new();
+    let denying = |rules| serde_json::json!({ "steps": 5, "permission": { "bash": rules } });
+    let agents = [("Build", denying("deny".into())), ("build", denying(serde_json::json!({ "git *": "ask" })))];
+    place.user(serde_json::json!({ "agent": serde_json::Value::from_iter(agents) }));
+    place.put(".toprope/agents/BUILD.md", "---\nsteps: 900\npermission:\n  edit: deny\n---\n");
+    let loaded = place.load();
+    assert_eq!(crate::rules(&loaded, "build"), ["deny edit(*)", "deny bash(*), ask bash(git *)"]);
+    // Another spelling is no way past the user's own limit.
+    assert_eq!(loaded.config.agent["build"].steps.map(u64::from), Some(5));
+}

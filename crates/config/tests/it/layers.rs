@@ -96,7 +96,17 @@ fn references_are_replaced_once_and_keys_are_known() {
     let keys = ["lab", "unset", "lost", "open"].map(|name| loaded.config.provider[name].options.api_key.as_deref());
     assert_eq!(keys, [Some(KEY), Some(""), Some(""), None]);
     assert_eq!(loaded.config.agent["a"].prompt.as_deref(), Some("{x} \"{env:LAB_KEY} Be brief."));
-    assert_eq!(loaded.hidden_vars, ["AX_CODE_SERVER_TOKEN", "LAB_KEY", "NOPE", "TOPROPE_SERVER_TOKEN"]);
+    assert_eq!(
+        loaded.hidden_vars,
+        [
+            "AX_CODE_SERVER_TOKEN",
+            "LAB_KEY",
+            "NOPE",
+            "OTEL_EXPORTER_OTLP_HEADERS",
+            "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+            "TOPROPE_SERVER_TOKEN"
+        ]
+    );
     assert_eq!(loaded.secret_values, ["acme-key", KEY]);
     assert_eq!(codes(&loaded), ["config_key_ignored"]);
 }
