@@ -1,0 +1,14 @@
+//! Tests of the real binary, one file a topic.
+
+mod crash;
+mod evidence;
+mod history;
+mod notices;
+mod output;
+mod pinned;
+mod processes;
+mod run;
+mod serve;
+mod setup;
+pub mod support;
+mod tui;

@@ -1,0 +1,15 @@
+//! Whole sessions in process, against a mock model and on a clock that moves only when told to.
+
+mod adjudicator;
+mod compaction;
+mod countdown;
+mod goals;
+mod hooks;
+mod invariants;
+mod outages;
+mod questions;
+mod reload;
+mod repeat;
+mod stalls;
+mod subagents;
+pub mod support;

@@ -1,0 +1,77 @@
+//! A provider that is down: retries, fallback models and Super-Long.
+
+use crate::support::*;
+
+fn waits(log: &Log) -> Vec<u64> {
+    log.of("turn.error").into_iter().filter_map(|event| event["retryInMs"].as_u64()).collect()
+}
+
+#[tokio::test]
+async fn waits_double_from_half_a_second_and_use_no_turn() {
+    let failures = [408, 409, 429, 502].map(|status| fail(status, "Later"));
+    let config = json!({"provider": {"mock": {"options": {"maxRetries": 4}}}});
+    let log = Rig::new(Mock::new(failures.into_iter().chain([say("Done.")])), config).run("Go").await;
+    assert_eq!((&log.ended("completed").end()["turns"], waits(&log).len()), (&json!(1), 4));
+    for (wait, least) in waits(&log).into_iter().zip([500, 1_000, 2_000, 4_000]) {
+        assert!((least..least * 2).contains(&wait), "{:?}", waits(&log));
+    }
+}
+
+#[tokio::test]
+async fn super_long_waits_out_an_hour_of_outage_and_rate_limits() {
+    let replies = [vec![fail(503, "Down"); 40], vec![fail(429, "Slow down"); 30], vec![say("Done.")]].concat();
+    let log = Rig::new(Mock::new(replies), json!({"super_long": true})).run("Go").await;
+    assert!(waits(log.ended("completed")).iter().sum::<u64>() > 3_600_000);
+}
+
+#[tokio::test]
+async fn super_long_ends_at_its_deadline() {
+    let rig = Rig::new(Mock::with(|_| fail(503, "Down")), json!({"super_long": {"duration_hours": 1}}));
+    let start = rig.now();
+    rig.run("Go").await.ended("budget_limited TIME_LIMIT");
+    assert!((3_600_000..3_700_000).contains(&(rig.now() - start)));
+}
+
+#[tokio::test]
+async fn super_long_does_not_wait_for_a_refused_key_or_a_spent_balance() {
+    for (status, code) in [(401, "unauthorized"), (402, "insufficient_balance")] {
+        let log = Rig::new(Mock::new([fail(status, "No")]), json!({"super_long": true})).run("Go").await;
+        assert_eq!((&log.ended("error").first("session.error")["code"], waits(&log).len()), (&json!(code), 0));
+    }
+}
+
+#[tokio::test]
+async fn super_long_backs_off_when_the_fallback_is_down_too() {
+    let replies = [vec![fail(503, "Down"); 24], vec![say("Done.")]].concat();
+    let log =
+        Rig::new(Mock::new(replies), json!({"super_long": true, "fallback_models": ["mock/small"]})).run("Go").await;
+    assert!(waits(log.ended("completed")).last() >= Some(&30_000), "{:?}", waits(&log));
+}
+
+#[tokio::test]
+async fn fallbacks_are_tried_in_order_and_the_first_model_gets_its_place_back() {
+    let replies = [fail(503, "Down"), fail(503, "Down"), read("README.md"), deploy(), say("Done.")];
+    let config = json!({"fallback_models": ["mock/small", "mock/judge"]});
+    let rig = Rig::new(Mock::new(replies), config).attended().with_deploy();
+    let session = rig.open().await;
+    let mut run = rig.send(&session, "Go");
+    run.until("permission.asked").await;
+    rig.clock.advance(5 * 60_000).await;
+    let log = run.finish().await;
+    let requests = rig.mock.requests();
+    assert_eq!(Vec::from_iter(requests.iter().map(Request::model)), ["main", "small", "judge", "judge", "main"]);
+    assert_eq!(log.each("session.updated", "model"), ["mock/judge", "mock/main"]);
+    assert_eq!(log.ended("completed").end()["notices"], json!([]));
+}
+
+#[tokio::test]
+async fn the_time_limit_cuts_a_silent_request_short() {
+    let rig = Rig::new(Mock::new([Reply::Silence]), json!({"autonomy": {"budget": {"seconds": 90}}}));
+    let session = rig.open().await;
+    let mut run = rig.send(&session, "Go");
+    run.until("turn.start").await;
+    rig.clock.advance(89_999).await;
+    assert!(session.is_busy());
+    rig.clock.advance(1).await;
+    run.finish().await.ended("budget_limited TIME_LIMIT");
+}
