@@ -5,6 +5,7 @@
 
 `cargo bench -p toprope-tui` measures frames.
 """
+
 import fcntl
 import os
 import pty
@@ -23,14 +24,20 @@ IDLE_SECONDS = 10
 END_OF_FRAME = b"\x1b[?2026l"
 
 
-def start(binary, home):
+def start(binary: str, home: Path) -> tuple[subprocess.Popen[bytes], int, list[float]]:
     """Gives the process, its terminal, and the milliseconds to the first frame and to an open session."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("HHHH", 50, 200, 0, 0))
     began = time.perf_counter()
-    process = subprocess.Popen([binary, "-m", "script/replies.jsonl"], stdin=theirs, stdout=theirs, stderr=theirs,
-                               cwd=home / "project", start_new_session=True,
-                               env={"HOME": str(home), "TERM": "xterm-256color", "PATH": os.environ["PATH"]})
+    process = subprocess.Popen(
+        [binary, "-m", "script/replies.jsonl"],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        cwd=home / "project",
+        start_new_session=True,
+        env={"HOME": str(home), "TERM": "xterm-256color", "PATH": os.environ["PATH"]},
+    )
     os.close(theirs)
     seen, times = b"", []
     for mark in [END_OF_FRAME, b"autonomous on"]:
@@ -43,20 +50,20 @@ def start(binary, home):
     return process, ours, times
 
 
-def drain(terminal, seconds):
+def drain(terminal: int, seconds: float) -> None:
     end = time.monotonic() + seconds
     while select.select([terminal], [], [], max(0, end - time.monotonic()))[0]:
         os.read(terminal, 1 << 16)
 
 
-def cpu_ms(pid):
+def cpu_ms(pid: int) -> float:
     return sum(int(stat.read_text().split()[0]) for stat in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
 
 
-def main(binary):
+def main(binary: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         home, samples = Path(folder), []
-        (home / "project").mkdir()
+        subprocess.run(["git", "init", "-q", home / "project"], check=True)
         (home / "project/replies.jsonl").write_text('{"text": "Done."}\n')
         for index in range(STARTS):
             process, terminal, times = start(os.path.abspath(binary), home)
@@ -72,7 +79,8 @@ def main(binary):
             process.terminate()
             process.wait()
             os.close(terminal)
-    for name, times in zip(["first frame", "session open"], zip(*samples)):
+    for index, name in enumerate(["first frame", "session open"]):
+        times = [sample[index] for sample in samples]
         print(f"{name}: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms, of {STARTS} starts")
     print(f"idle after a run: {idle:.2f} ms of CPU in {IDLE_SECONDS} s")
 

@@ -4,12 +4,14 @@
 schemathesis tests it against its own OpenAPI document, and Prometheus's parser reads /metrics. The server runs on
 loopback in a scratch home, with a scripted model. Needs `pip install schemathesis prometheus_client`.
 """
+
 import json
 import subprocess
 import sys
 import tempfile
 import urllib.request
 from pathlib import Path
+from typing import Any
 
 import jsonschema_rs
 from prometheus_client.parser import text_string_to_metric_families
@@ -28,19 +30,19 @@ parameters = { "path.id" = "%s" }
 
 
 class Api:
-    def __init__(self, ready):
+    def __init__(self, ready: dict[str, str]) -> None:
         self.url, self.token = ready["url"], ready["token"]
 
-    def open(self, path, body=None):
+    def open(self, path: str, body: object = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, {"Authorization": f"Bearer {self.token}"})
         return HTTP.open(request, timeout=30)
 
-    def finished_session(self):
+    def finished_session(self) -> tuple[str, list[dict[str, Any]]]:
         """A session that has had one run, and that run's events."""
         session = json.load(self.open("/v1/sessions", {"unattended": True}))["id"]
         self.open(f"/v1/sessions/{session}/prompt", {"text": "Write a file."}).close()
-        events = []
+        events: list[dict[str, Any]] = []
         with self.open(f"/v1/sessions/{session}/events") as stream:
             while not events or events[-1]["type"] != "session.end":
                 line = next(stream)
@@ -49,7 +51,7 @@ class Api:
         return session, events
 
 
-def check_events(api, events):
+def check_events(api: Api, events: list[dict[str, Any]]) -> None:
     """The stream never ends, so schemathesis cannot read it; its validator is given the events here."""
     components = json.load(api.open("/openapi.json"))["components"]
     validator = jsonschema_rs.Draft202012Validator({"$ref": "#/components/schemas/Event", "components": components})
@@ -57,7 +59,7 @@ def check_events(api, events):
         validator.validate(event)
 
 
-def check_metrics(api):
+def check_metrics(api: Api) -> None:
     families = text_string_to_metric_families(api.open("/metrics").read().decode())
     values = {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
     expected = {
@@ -72,7 +74,7 @@ def check_metrics(api):
         sys.exit(f"/metrics has {found}, not {expected}")
 
 
-def check_routes(api, session, scratch):
+def check_routes(api: Api, session: str, scratch: Path) -> int:
     (scratch / "schemathesis.toml").write_text(CONFIG % session)
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", "--checks", "all"]
     command += ["--header", f"Authorization: Bearer {api.token}", "--exclude-operation-id", "events"]
@@ -80,16 +82,17 @@ def check_routes(api, session, scratch):
     return subprocess.run(command, cwd=scratch).returncode
 
 
-def main(binary):
+def main(binary: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         (scratch / "work").mkdir()
         write = {"tool": "write", "input": {"filePath": "a.txt", "content": "one\n"}}
         (scratch / "replies.jsonl").write_text(json.dumps({"calls": [write]}) + '\n{"text": "Done."}\n')
-        command = [Path(binary).resolve(), "serve", "--port", "0", "--model", f"script/{scratch}/replies.jsonl"]
+        command = [str(Path(binary).resolve()), "serve", "--port", "0", "--model", f"script/{scratch}/replies.jsonl"]
         env = {"HOME": str(scratch / "home"), "PATH": "/usr/bin:/bin"}
         with subprocess.Popen(command, cwd=scratch / "work", env=env, stdout=subprocess.PIPE) as server:
             try:
+                assert server.stdout
                 api = Api(json.loads(server.stdout.readline()))
                 session, events = api.finished_session()
                 check_events(api, events)

@@ -12,12 +12,14 @@ use clap::{Parser, Subcommand};
 
 use commands::*;
 
-/// A coding agent that you can leave alone.
+/// A coding agent that you can leave alone. With no command, it opens in the terminal.
 #[derive(Parser)]
-#[command(name = "toprope", version, max_term_width = 100)]
+#[command(name = "toprope", version, max_term_width = 100, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    tui: tui::Args,
 }
 
 #[derive(Subcommand)]
@@ -32,6 +34,18 @@ enum Command {
     Diff(diff::Args),
     /// Undo a session's changes to files
     Rollback(rollback::Args),
+    /// Print a session's events again, or decide its calls under other config
+    Replay(replay::Args),
+    /// Write a page about a session
+    Report(report::Args),
+    /// Compare recent runs with this folder's baseline
+    Drift(drift::Args),
+    /// Serve sessions over HTTP
+    Serve(serve::Args),
+    /// Speak the Agent Client Protocol on stdio, for editors
+    Acp(acp::Args),
+    /// Run many tasks across machines; needs toprope-fleet
+    Fleet(fleet::Args),
     /// Delete old sessions and their snapshots
     Prune(prune::Args),
     /// Check that a session would start, and what it would lack
@@ -52,15 +66,25 @@ enum Command {
     Mcp(mcp::Args),
     /// List the notice codes
     Notices(notices::Args),
+    /// Print completions for a shell, or the manual page
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::parse();
+    let Some(command) = cli.command else { return tui::main(cli.tui).unwrap_or_else(Failure::report) };
+    let outcome = match command {
         Command::Run(args) => run::main(*args),
         Command::Demo(args) => demo::main(args),
         Command::Sessions(args) => sessions::main(args),
         Command::Diff(args) => diff::main(args),
         Command::Rollback(args) => rollback::main(args),
+        Command::Replay(args) => replay::main(args),
+        Command::Report(args) => report::main(args),
+        Command::Drift(args) => drift::main(args),
+        Command::Serve(args) => serve::main(args),
+        Command::Acp(args) => acp::main(args),
+        Command::Fleet(args) => fleet::main(args),
         Command::Prune(args) => prune::main(args),
         Command::Doctor(args) => doctor::main(args),
         Command::Config(args) => config::main(args),
@@ -71,6 +95,7 @@ fn main() -> ExitCode {
         Command::Permission(args) => permission::main(args),
         Command::Mcp(args) => mcp::main(args),
         Command::Notices(args) => notices::main(args),
+        Command::Completions(args) => completions::main(args),
     };
     outcome.unwrap_or_else(Failure::report)
 }

@@ -35,8 +35,8 @@ pub(crate) fn read(folder: &Path, workspace: Option<&Path>, stamps: &mut Stamps)
 fn as_config(source: Source, file_name: String, file: markdown::Document) -> Result<Document, String> {
     let key = vec!["agent".to_owned(), file.text("name")?.unwrap_or(file_name)];
     let markdown::Document { mut front, body } = file;
-    // Badly decoded, front matter may pass for the prompt, or hold a pattern that has lost a letter.
-    if body.contains('\0') || Value::from(front.clone()).to_string().contains(char::REPLACEMENT_CHARACTER) {
+    // An editor that decoded it badly may have saved a pattern that has lost a letter.
+    if Value::from(front.clone()).to_string().contains(char::REPLACEMENT_CHARACTER) {
         return Err(NOT_TEXT.to_owned());
     }
     front.shift_remove("name");

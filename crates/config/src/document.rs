@@ -1,5 +1,6 @@
 //! One file, variable or override, parsed but not yet checked.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -175,19 +176,22 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, object: ast::Object) -> Result<Value, Unreadable> {
-        let mut map = Map::new();
-        for property in object.properties {
+        // A repeated key takes its last place. Moving it there at once would shift every key in between.
+        let mut placed = HashMap::new();
+        for (place, property) in object.properties.into_iter().enumerate() {
             let name = self.intact(property.name.as_str(), property.start())?;
-            if self.repeats == Repeats::Refused && map.contains_key(&name) {
+            if self.repeats == Repeats::Refused && placed.contains_key(&name) {
                 return Err(self.unreadable(format_args!("the key {name:?} is repeated"), property.start()));
             }
             let value = self.under(&name, property.value)?;
-            if map.shift_remove(&name).is_some_and(|earlier| earlier != value) {
+            if placed.get(&name).is_some_and(|(_, earlier)| *earlier != value) {
                 self.faults.push(Fault { key: crate::tree::child(&self.key, &name), problem: Problem::Repeated });
             }
-            map.insert(name, value);
+            placed.insert(name, (place, value));
         }
-        Ok(map.into())
+        let mut entries = Vec::from_iter(placed);
+        entries.sort_unstable_by_key(|(_, (place, _))| *place);
+        Ok(entries.into_iter().map(|(name, (_, value))| (name, value)).collect())
     }
 
     fn under(&mut self, name: &str, node: ast::Value) -> Result<Value, Unreadable> {

@@ -4,8 +4,10 @@ use toprope_protocol::event::ToolCall;
 
 /// What a call is about: its command, path or query, and failing those its whole input.
 pub(crate) fn subject(call: &ToolCall) -> String {
-    let keys = ["command", "filePath", "url", "query", "pattern", "path", "description"];
-    keys.into_iter().find_map(|key| call.input[key].as_str()).map_or_else(|| call.input.to_string(), str::to_owned)
+    let keys = ["command", "filePath", "url", "query", "pattern", "path", "description", "status"];
+    let first_of_a_list = ["/questions/0/question", "/acceptance/0/text"].map(|place| call.input.pointer(place));
+    let mut candidates = keys.into_iter().map(|key| call.input.get(key)).chain(first_of_a_list).flatten();
+    candidates.find_map(|value| value.as_str()).map_or_else(|| call.input.to_string(), str::to_owned)
 }
 
 /// The first `most` characters, with a mark if there were more.
@@ -50,13 +52,17 @@ pub(crate) fn span(ms: u64) -> String {
     match ms / 1000 {
         0 => format!("{ms} ms"),
         1..60 => format!("{:.1} s", ms as f64 / 1000.0),
+        seconds @ 60..3600 if seconds % 60 == 0 => format!("{} min", seconds / 60),
         seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
         seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
     }
 }
 
 pub(crate) fn dollars(amount: Option<f64>) -> String {
-    amount.map_or_else(|| "unknown".into(), |amount| format!("${amount:.*}", if amount < 0.1 { 4 } else { 2 }))
+    amount.map_or_else(
+        || "unknown".into(),
+        |amount| format!("${amount:.*}", if amount > 0.0 && amount < 0.1 { 4 } else { 2 }),
+    )
 }
 
 /// A moment in UTC, in a `strftime` format.

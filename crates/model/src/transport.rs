@@ -165,7 +165,8 @@ async fn read_stream(
                 }
                 Step::Failed(error) => return Err(refused(endpoint, None, &error.to_string(), None)),
                 Step::Garbled => {
-                    let what = format!("sent an event that is not JSON: {}", quote(endpoint, &data));
+                    let what =
+                        format!("sent an event that is not JSON, or nests too deeply: {}", quote(endpoint, &data));
                     return Err(broken(endpoint, &what, TRY_LATER));
                 }
             }

@@ -312,7 +312,7 @@ fn denied_by(rule: &Rule, permission: &str, target: &Target) -> String {
 fn needs_a_person(request: &Request, target: &Target) -> String {
     let text = excerpt(target.text());
     match target {
-        Target::Destructive { why, .. } => format!("`{text}` {why}, which no rollback can undo."),
+        Target::Destructive { why, .. } => format!("`{text}` {why}, which a rollback may not undo."),
         Target::UnknownPath { .. } => format!("The command writes to `{text}`, which is not a static path."),
         _ if request.need == Need::Escalation => format!("The sandbox does not allow writing `{text}`."),
         _ => format!("`{}` needs a person's approval for `{text}`.", request.permission),

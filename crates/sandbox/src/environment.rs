@@ -28,6 +28,9 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("DEBIAN_FRONTEND", "noninteractive"),
 ];
 
+/// With these, a line would do more than it says: run a file first, or `cd` somewhere else than the rules were told.
+const WITHHELD: &[&str] = &["BASH_ENV", "CDPATH"];
+
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 #[derive(Debug, Clone, Default)]
@@ -50,6 +53,7 @@ impl Environment {
         for (name, value) in UNATTENDED {
             self.set(name, value);
         }
+        self.0.retain(|name, _| !WITHHELD.iter().any(|withheld| name == withheld));
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {

@@ -71,7 +71,8 @@ impl Screen {
             }
             Effect::Suspend => {
                 self.modes = None;
-                rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TSTP)?;
+                // Unlike a signal to the process, this returns only when it has been continued.
+                signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
                 self.enter()?;
                 self.perform(Effect::Repaint)
             }

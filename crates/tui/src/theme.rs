@@ -80,9 +80,13 @@ impl Theme {
         let fg = match fg {
             GREY => either(246, 242),
             FAINT_GREY => either(240, 249),
-            Color::Yellow if light => Color::Indexed(130),
-            Color::Cyan if light => Color::Indexed(24),
-            Color::Green if light => Color::Indexed(28),
+            // Stock palettes have a blue that is lost on black, and a yellow that is lost on white.
+            Color::Red => either(203, 160),
+            Color::Green => either(114, 28),
+            Color::Yellow => either(179, 130),
+            Color::LightBlue => either(111, 26),
+            Color::Magenta => either(176, 91),
+            Color::Cyan => either(80, 24),
             other => other,
         };
         let bg = match bg {

@@ -34,14 +34,23 @@ test("a prompt streams words, calls, diffs and the plan", async (t) => {
   const path = join(project.cwd, "a.txt");
   assert.deepEqual([read.title, read.kind, edit.kind, edit.locations], ["read a.txt", "read", "edit", [{ path }]]);
   assert.deepEqual(editor.results[1].content[0], { type: "diff", path, oldText: "one\ntwo\n", newText: "one\n二\n" });
-  assert.deepEqual(editor.results[2].content[0], { type: "diff", path: join(project.cwd, "new/b.txt"), newText: "b\n" });
+  assert.deepEqual(editor.results[2].content[0], {
+    type: "diff",
+    path: join(project.cwd, "new/b.txt"),
+    newText: "b\n",
+  });
   assert.equal(editor.results[4].status, "failed");
   assert.deepEqual(editor.of("plan")[0].entries, [{ content: "Edit", priority: "medium", status: "completed" }]);
 });
 
 test("a person allows, allows always, and rejects", async (t) => {
   const answers = ["once", "always", "reject"];
-  const replies = [call("write", { filePath: "a.txt", content: "new" }), bash("touch b"), bash("touch b"), bash("mkdir c")];
+  const replies = [
+    call("write", { filePath: "a.txt", content: "new" }),
+    bash("touch b"),
+    bash("touch b"),
+    bash("mkdir c"),
+  ];
   const onAsk = () => choose(answers.shift());
   const { project, editor } = await opened(t, replies, { env: ASK_FIRST, onAsk }, { "a.txt": "old" });
   const { _meta } = await editor.prompt();
@@ -99,7 +108,9 @@ test("modes start from the flags, and switch", async (t) => {
 test("cancel stops a command whose output is streaming, and the session goes on", async (t) => {
   const { editor } = await opened(t, [bash("echo begun; sleep 60")]);
   const prompt = editor.prompt();
-  await until(() => editor.of("tool_call_update").some((update) => update.content?.[0]?.content.text.includes("begun")));
+  await until(() =>
+    editor.of("tool_call_update").some((update) => update.content?.[0]?.content.text.includes("begun")),
+  );
   await assert.rejects(editor.prompt(), (error) => error.data.code === "session_busy");
   await editor.cancel();
   assert.deepEqual([(await prompt).stopReason, editor.results[0].status], ["cancelled", "failed"]);
@@ -169,7 +180,8 @@ test("hard errors and bad requests are errors with a code, and the connection go
   });
   await editor.open();
   await assert.rejects(editor.prompt("See.", { type: "image", mimeType: "image/tiff", data: "AA==" }), /PNG/);
-  await editor.prompt();
+  const picture = await editor.prompt("See.", { type: "image", mimeType: "image/PNG", data: "AA==" });
+  assert.equal(picture.stopReason, "end_turn");
   await assert.rejects(editor.prompt(), (error) => error.data.code === "invalid_request");
 });
 

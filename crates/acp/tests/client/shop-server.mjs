@@ -7,7 +7,9 @@ const results = {
     capabilities: { tools: {} },
     serverInfo: { name: "shop", version: "1" },
   }),
-  "tools/list": () => ({ tools: [{ name: "stock", description: "What is in stock", inputSchema: { type: "object" } }] }),
+  "tools/list": () => ({
+    tools: [{ name: "stock", description: "What is in stock", inputSchema: { type: "object" } }],
+  }),
   "tools/call": () => ({ content: [{ type: "text", text: `${process.argv[2]} ${process.env.FRUIT}` }] }),
 };
 

@@ -1,6 +1,6 @@
 //! `toprope drift`
 
-use toprope_insight::drift::{self, Comparison, LEAST_BASELINE, Measure, Trend};
+use toprope_insight::drift::{self, Comparison, LEAST_BASELINE, Measure, Shift, Trend};
 
 use super::{Outcome, host, print, print_json};
 use crate::flags::Place;
@@ -34,7 +34,7 @@ pub fn main(args: Args) -> Outcome {
 fn describe(Comparison { agent, baseline_runs, recent_runs, measures, shifts }: &Comparison) -> String {
     if *recent_runs == 0 {
         return format!(
-            "Agent {agent}: too few runs to compare. It has {baseline_runs}, and the first {LEAST_BASELINE} make the baseline."
+            "Agent {agent}: too few runs to compare ({baseline_runs}). The first {LEAST_BASELINE} make the baseline."
         );
     }
     let has_shifted = |trend: &Trend| shifts.iter().any(|shift| shift.measure == trend.measure);
@@ -48,7 +48,11 @@ fn describe(Comparison { agent, baseline_runs, recent_runs, measures, shifts }: 
     };
     let heading = ["", "BASELINE", "RECENT", "EARLIER │ RECENT", ""].map(String::from);
     let rows = table([heading].into_iter().chain(measures.iter().filter(is_shown).map(row)));
-    let found: Vec<String> = shifts.iter().map(|shift| format!("{}\n  {}", shift.figures(), shift.origin())).collect();
+    let alike = shifts.chunk_by(|a, b| a.origin() == b.origin());
+    let told = |alike: &[Shift]| -> Vec<String> {
+        alike.iter().map(Shift::figures).chain(alike.first().map(|shift| format!("  {}", shift.origin()))).collect()
+    };
+    let found: Vec<String> = alike.flat_map(told).collect();
     let verdict = if found.is_empty() { "No significant shift.".into() } else { found.join("\n") };
     format!("Agent {agent}: the last {recent_runs} of {} runs\n\n{rows}\n\n{verdict}", baseline_runs + recent_runs)
 }

@@ -1,20 +1,28 @@
 //! One file a subcommand.
 
+pub mod acp;
 pub mod auth;
+pub mod completions;
 pub mod config;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod drift;
+pub mod fleet;
 pub mod limits;
 pub mod mcp;
 pub mod models;
 pub mod notices;
 pub mod permission;
 pub mod prune;
+pub mod replay;
+pub mod report;
 pub mod rollback;
 pub mod run;
+pub mod serve;
 pub mod sessions;
 pub mod trust;
+pub mod tui;
 
 use std::io;
 use std::process::ExitCode;

@@ -151,8 +151,15 @@ fn both_reports_tell_what_no_person_decided() {
     }));
     work(&scratch, goal_replies(), &["--goal", "Build a nest"]).log().ended("completed");
     let (page, markdown) = (report(&scratch, "r.html"), report(&scratch, "R.MD"));
-    let parts =
-        ["goal complete", "Before the work: exit 1", "Which tree? → Oak", "bash mkdir refused", "ghost", "+twig"];
+    let parts = [
+        "goal complete",
+        "Before the work: exit 1",
+        "Which tree? → Oak",
+        "bash: mkdir refused",
+        "edit: nest",
+        "ghost",
+        "+twig",
+    ];
     for part in parts {
         assert_has(&page, part);
         assert_has(&markdown, part);
@@ -170,7 +177,7 @@ const frames = [[1200, "light"], [1200, "dark"], [360, "light"], [360, "dark"]].
   frame.style.colorScheme = colorScheme;
   return document.body.appendChild(frame);
 });
-onload = () => document.body.textContent = "SEEN" + JSON.stringify(frames.map(({contentDocument: page, contentWindow: view}) => {
+const look = ({contentDocument: page, contentWindow: view}) => {
   page.querySelectorAll("details").forEach(details => details.open = true);
   const light = colour => colour.match(/\d+/)[0] > 128, style = view.getComputedStyle(page.body);
   return {
@@ -179,7 +186,8 @@ onload = () => document.body.textContent = "SEEN" + JSON.stringify(frames.map(({
     planted: ["ending", "changes", "timeline"].every(id => page.getElementById(id).innerText.includes("id=planted")),
     light: [light(style.backgroundColor), light(style.color)],
   };
-})) + "SEEN";
+};
+onload = () => document.body.textContent = "SEEN" + JSON.stringify(frames.map(look)) + "SEEN";
 </script>"#;
 
 #[test]
@@ -322,6 +330,15 @@ fn a_trace_decodes_with_the_official_package() {
         json!([chat["kind"], chat["gen_ai.usage.input_tokens"], chat["gen_ai.provider.name"]]),
         json!([3, 700, "mock"])
     );
+}
+
+#[test]
+fn the_ci_recipe_passes_actionlint() {
+    let workflow = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/examples/nightly-agent.yml");
+    let Ok(output) = Command::new("actionlint").arg(workflow).output() else {
+        return skip("actionlint is not on PATH");
+    };
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod evidence;
 mod history;
 mod notices;
 mod output;
+mod oversize;
 mod pinned;
 mod processes;
 mod run;

@@ -15,6 +15,8 @@ pub struct Document {
 
 impl Document {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
+        // Markdown and YAML both take a lone CR for a line's end.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut lines = text.lines().enumerate().skip_while(|(_, line)| line.trim().is_empty()).peekable();
         let is_fence = |(_, line): &(usize, &str)| line.trim_end() == "---";
         let mut front = Map::new();

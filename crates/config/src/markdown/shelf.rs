@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Document;
-use crate::read_text;
+use crate::document::NOT_TEXT;
+use crate::text::read_bytes;
 
 const MOST_FILE_BYTES: u64 = 256 << 10;
 const MOST_ENTRIES: usize = 1000;
@@ -41,7 +42,13 @@ impl Shelf {
     }
 
     pub fn read(&self, path: &Path) -> Result<Document, String> {
-        Document::parse(&read_text(&self.resolve(path)?, MOST_FILE_BYTES).map_err(|error| error.to_string())?)
+        let bytes = read_bytes(&self.resolve(path)?, MOST_FILE_BYTES).map_err(|error| error.to_string())?;
+        let (text, _, lost_bytes) = encoding_rs::UTF_8.decode(&bytes);
+        // UTF-16 with no BOM passes for UTF-8 that is full of NULs, and its front matter for a prompt.
+        if lost_bytes || text.contains('\0') {
+            return Err(NOT_TEXT.to_owned());
+        }
+        Document::parse(&text)
     }
 
     /// What a folder holds, in order, less hidden names. One that is absent holds nothing, for one system call.

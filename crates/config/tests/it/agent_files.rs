@@ -145,3 +145,10 @@ fn an_agents_name_counts_in_any_letter_case() {
     // Another spelling is no way past the user's own limit.
     assert_eq!(loaded.config.agent["build"].steps.map(u64::from), Some(5));
 }
+
+#[test]
+fn a_file_with_lone_crs_keeps_its_denials() {
+    let place = Place::new();
+    place.put(place.user_file().with_file_name("agents/reviewer.md"), REVIEWER.replace('\n', "\r"));
+    assert_eq!(rules(&place.load(), "reviewer"), ["allow bash(z *), deny bash(*)"]);
+}

@@ -184,3 +184,10 @@ fn a_malformed_adjudicator_stays_appointed() {
     assert!(matches!(&loaded.config.adjudicator, Some(Adjudicator::Valid(it)) if it.call_budget == 200));
     assert!(loaded.notices[0].message.contains("`adjudicator.tier`"), "{loaded:?}");
 }
+
+#[test]
+fn a_repeated_key_counts_in_its_last_place() {
+    let place = Place::new();
+    place.put(place.user_file(), r#"{"permission": {"bash": {"a": "deny", "*": "allow", "b": "ask", "a": "deny"}}}"#);
+    assert_eq!(rules(&place.load(), "build"), ["allow bash(*), ask bash(b), deny bash(a)"]);
+}

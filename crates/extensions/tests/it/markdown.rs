@@ -138,3 +138,15 @@ fn commands_take_their_arguments() {
     assert_unloaded(&commands.notices, "ship.md", "not valid YAML");
     assert_unloaded(&commands.notices, "leak.md", "outside the repository");
 }
+
+#[test]
+fn a_file_in_another_encoding_is_named_and_not_misread() {
+    let project = Project::new();
+    project.put(".toprope/skills/latin/SKILL.md", b"Go to the caf\xe9.");
+    project.put(".toprope/skills/wide/SKILL.md", Vec::from_iter("Go.".encode_utf16().flat_map(u16::to_le_bytes)));
+    project.put(".toprope/skills/sound/SKILL.md", "Look for \u{fffd} in the output.");
+    let skills = skills::discover(&places(&project));
+    assert_unloaded(&skills.notices, "skills/latin", "encoding");
+    assert_unloaded(&skills.notices, "skills/wide", "encoding");
+    assert_eq!(skills.all.len(), 1);
+}

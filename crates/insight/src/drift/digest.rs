@@ -55,13 +55,15 @@ impl Digest {
     /// Adds the rest, and gives the agent that led the run.
     pub(super) fn read_events(&mut self, session: &Stored, after: u64) -> Result<String, Error> {
         let mut agent = String::new();
-        for record in session.records(after, Kinds::Only(&["session.start", "tool.result"])) {
+        for record in session.records(after, Kinds::Only(&["session.start", "session.updated", "tool.result"])) {
             let Record::Event(event) = record? else { continue };
             match event.kind {
                 EventKind::SessionStart(start) => {
                     (agent, self.setting.model) = (start.agent, start.model);
                     self.setting.tools = start.tools.into_iter().collect();
                 }
+                // A goal, for one, gets its writing tools only once it has a contract.
+                EventKind::SessionUpdated(update) => self.setting.tools.extend(update.tools.into_iter().flatten()),
                 EventKind::ToolResult(result) => {
                     self.failed += u64::from(result.status == ToolStatus::Error);
                     self.denied += u64::from(result.status == ToolStatus::Denied);

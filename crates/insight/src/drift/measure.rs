@@ -87,7 +87,7 @@ impl Measure {
     /// The evidence, as a log-likelihood ratio, that makes an alarm. Completion tells least in each run and matters
     /// most, so it gets nearly all of the allowance for false alarms, and dozens of other charts share the rest.
     pub(super) fn threshold(&self) -> f64 {
-        if *self == Self::Completion { 3.5 } else { 9.0 }
+        if *self == Self::Completion { 3.7 } else { 10.0 }
     }
 
     /// Whether its values lie between 0 and 1.

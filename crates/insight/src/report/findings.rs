@@ -12,6 +12,9 @@ use super::Tone;
 use crate::words;
 
 const TEXT_CHARS: usize = 400;
+/// Approvals of these would bury those of commands, edits and the network.
+const HARMLESS: [&str; 9] =
+    ["read", "glob", "grep", "list", "lsp", "code_intelligence", "skill", "todoread", "todowrite"];
 
 /// One line of a section. `label` is Toprope's own word; the rest is recorded text.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -102,7 +105,9 @@ impl Findings {
                 self.denials.entry(decided.id.clone()).or_insert_with(|| decided.clone());
                 return;
             }
-            (_, DecisionSource::Autonomous) => Tone::Plain,
+            (_, DecisionSource::Autonomous | DecisionSource::Default) if !HARMLESS.contains(&&*decided.permission) => {
+                Tone::Plain
+            }
             // These would otherwise have waited for a person.
             (_, DecisionSource::Countdown | DecisionSource::Adjudicator | DecisionSource::Hook) => Tone::Warning,
             _ => return,
@@ -175,11 +180,11 @@ fn notice_item(notice: &Notice) -> Item {
     Item::new(
         severity_tone(notice.severity),
         notice.severity,
-        &format!("{}: {}", notice.code, notice.message),
-        &notice.hint,
+        &notice.message,
+        &format!("`{}` · {}", notice.code, notice.hint),
     )
 }
 
 fn request(decided: &PermissionDecided) -> String {
-    format!("{} {}", decided.permission, decided.patterns.join(" · ")).trim_end().to_owned()
+    format!("{}: {}", decided.permission, decided.patterns.join(" · ")).trim_end_matches(": ").to_owned()
 }

@@ -46,9 +46,13 @@ pub(super) fn page(report: &Report) -> Markup {
             }
             body {
                 header {
-                    p.quiet { "Toprope session " code { (session.id) } " · " (moment(session.created_at, "%F %R UTC")) }
+                    p.quiet {
+                        "Toprope session " code { (session.id) } " · " time { (moment(session.created_at, "%F %R UTC")) }
+                    }
                     h1 { (visible(&session.title)) }
-                    p.quiet { (visible(&session.directory)) @if let Some(run) = runs.last() { br; (visible(&run.setting())) } }
+                    p.quiet {
+                        (visible(&session.directory)) @if let Some(run) = runs.last() { br; (visible(&run.setting())) }
+                    }
                 }
                 main {
                     (summary(report))
@@ -58,7 +62,9 @@ pub(super) fn page(report: &Report) -> Markup {
                         (link("timeline", "Timeline", steps.steps.len() as u64 + steps.dropped, Tone::Plain))
                     }
                     @if let Some((last, earlier)) = runs.split_last() {
-                        section #budget { h2 { "Budget" @if !earlier.is_empty() { " of run " (last.number) } } (bars(last)) }
+                        section #budget {
+                            h2 { "Budget" @if !earlier.is_empty() { " of run " (last.number) } } (bars(last))
+                        }
                         @if !earlier.is_empty() { (earlier_runs(earlier)) }
                     }
                     @for section in sections.iter().filter(|section| !section.items.is_empty()) { (list(section)) }
@@ -85,19 +91,22 @@ fn summary(report: &Report) -> Markup {
         section #ending class=[ending.tone.class()] {
             h2 { (ending.title) }
             p { (ending.why) }
-            @if let Some(detail) = &ending.detail { p.said { (visible(detail)) } }
+            @if let Some(detail) = &ending.detail { p.said { (prose(detail)) } }
             @if let Some(goal) = report.findings.goal() { ul.items { (item(&goal, 1, false)) } }
-            (exchange(run))
+            (exchange(run, &report.session.title))
         }
         dl.totals { @for (name, value) in report.totals() { div { dt { (name) } dd { (value) } } } }
     }
 }
 
-fn exchange(run: &Run) -> Markup {
+/// What was asked, unless the `heading` above says just that, and the answer.
+fn exchange(run: &Run, heading: &str) -> Markup {
     html! {
         dl.exchange {
             @for (name, text) in [("Asked", run.prompt.clone()), ("Answer", run.answer())] {
-                @if !text.is_empty() { dt { (name) } dd.said { (visible(&text)) } }
+                @if !text.is_empty() && (name == "Answer" || text != heading) {
+                    dt { (name) } dd.said { (visible(&text)) }
+                }
             }
         }
     }
@@ -111,7 +120,9 @@ fn bars(run: &Run) -> Markup {
                     span { (gauge.name) }
                     @if let Some((limit, share)) = &gauge.limit {
                         span { b { (gauge.used) } span.quiet { " of " (limit) } }
-                        div.bar aria-hidden="true" { @if *share > 0.0 { i style=(format!("width:{:.1}%", share.min(1.0) * 100.0)) {} } }
+                        div.bar aria-hidden="true" {
+                            @if *share > 0.0 { i style=(format!("width:{:.1}%", share.min(1.0) * 100.0)) {} }
+                        }
                     } @else {
                         span { b { (gauge.used) } span.quiet { ", no limit" } }
                         div.bar.unlimited {}
@@ -136,8 +147,8 @@ fn earlier_runs(runs: &[Run]) -> Markup {
                     }
                     div.inside {
                         p.quiet { (visible(&run.setting())) }
-                        @if let Some(detail) = &ending.detail { p.said { (visible(detail)) } }
-                        (exchange(run)) (bars(run))
+                        @if let Some(detail) = &ending.detail { p.said { (prose(detail)) } }
+                        (exchange(run, "")) (bars(run))
                     }
                 }
             }
@@ -149,7 +160,9 @@ fn earlier_runs(runs: &[Run]) -> Markup {
 fn list(section: &Section) -> Markup {
     let items = |skip, take| {
         html! {
-            ul.items { @for (one, times) in section.items.iter().skip(skip).take(take) { (item(one, *times, section.is_code)) } }
+            ul.items {
+                @for (one, times) in section.items.iter().skip(skip).take(take) { (item(one, *times, section.is_code)) }
+            }
         }
     };
     html! {
@@ -172,11 +185,22 @@ fn item(item: &Item, times: u64, is_code: bool) -> Markup {
         li class=[item.tone.class()] {
             span { span.label { (item.label) } }
             div {
-                @if is_code { code { (visible(&item.text)) } } @else { (visible(&item.text)) }
+                @if is_code { code { (visible(&item.text)) } } @else { (prose(&item.text)) }
                 @if times > 1 { span.quiet { " × " (number(times)) } }
-                @if !item.note.is_empty() { p.quiet { (visible(&item.note)) } }
+                @if !item.note.is_empty() { p.quiet { (prose(&item.note)) } }
             }
         }
+    }
+}
+
+/// A message of Toprope's, with what it has in backticks set as code.
+fn prose(text: &str) -> Markup {
+    let text = visible(text);
+    if !text.matches('`').count().is_multiple_of(2) {
+        return html! { (text) };
+    }
+    html! {
+        @for (place, part) in text.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } }
     }
 }
 
@@ -255,12 +279,15 @@ fn step(step: &Step, output: Option<&String>) -> Markup {
 }
 
 fn chart(timeline: &Timeline) -> Markup {
-    let (columns, (first, last)) = (timeline.activity(COLUMNS), timeline.bounds());
+    let columns = timeline.activity(timeline.steps.len().clamp(COLUMNS / 3, COLUMNS));
+    let (first, last) = timeline.bounds();
     let tallest = columns.iter().map(|[all, ..]| *all).max().unwrap_or(0).max(1);
     html! {
-        svg.chart viewBox=(format!("0 0 {} 40", COLUMNS * 10)) preserveAspectRatio="none" role="img" aria-label="Steps over time" {
+        svg.chart viewBox=(format!("0 0 {} 40", columns.len() * 10)) preserveAspectRatio="none"
+            role="img" aria-label="Steps over time" {
             @for (column, counts) in columns.iter().enumerate() {
-                @for (tone, steps) in [Tone::Plain, Tone::Warning, Tone::Bad].into_iter().zip(counts).filter(|(_, n)| **n > 0) {
+                @let layers = [Tone::Plain, Tone::Warning, Tone::Bad].into_iter().zip(counts);
+                @for (tone, steps) in layers.filter(|(_, steps)| **steps > 0) {
                     @let height = (steps * 40 / tallest).max(3);
                     rect class=[tone.class()] x=(column * 10) y=(40 - height) width="8" height=(height) {}
                 }

@@ -128,7 +128,7 @@ fn fenced(language: &str, text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+    use pulldown_cmark::{Event, Parser, Tag};
 
     use super::*;
 
@@ -138,12 +138,11 @@ mod tests {
         {
             let markdown = format!("{}\n\n{}", code(text), fenced("text", text));
             let events: Vec<Event> = Parser::new(&markdown).collect();
-            let is_all_code = matches!(
-                events.as_slice(),
-                [_, Event::Code(_), _, Event::Start(Tag::CodeBlock(_)), Event::Text(inside), Event::End(TagEnd::CodeBlock)]
-                    if inside.trim_end() == visible(text)
-            );
-            assert!(is_all_code, "{events:?}");
+            let [_, Event::Code(_), _, Event::Start(Tag::CodeBlock(_)), Event::Text(inside), _] = events.as_slice()
+            else {
+                panic!("{events:?}");
+            };
+            assert_eq!(inside.trim_end(), visible(text));
         }
     }
 }

@@ -49,8 +49,8 @@ pub(super) struct Call {
     was: Treatment,
     /// Someone settled it before a countdown could show.
     answered: bool,
-    /// Its tool was not offered.
-    withheld: bool,
+    /// The permission for want of which its tool was not offered.
+    withheld: Option<String>,
     /// Why the new limits would turn it away.
     refusal: Option<String>,
 }
@@ -65,7 +65,7 @@ impl Call {
             requests: Vec::new(),
             was: Treatment::Allowed,
             answered: false,
-            withheld: false,
+            withheld: None,
             refusal,
         }
     }
@@ -84,7 +84,8 @@ impl Call {
     pub fn was_decided(&mut self, decided: &PermissionDecided) {
         use DecisionSource::{Adjudicator, Countdown, Hook, Rule, Sandbox, Unattended, User};
         self.answered = matches!(decided.source, User | Hook | Adjudicator);
-        self.withheld = self.requests.is_empty() && matches!(decided.source, Rule | Sandbox);
+        self.withheld =
+            (self.requests.is_empty() && matches!(decided.source, Rule | Sandbox)).then(|| decided.permission.clone());
         self.was = self.was.max(match (decided.source, decided.decision) {
             (Countdown, _) => Treatment::Countdown,
             (User | Hook | Adjudicator | Unattended, _) => Treatment::Asked,
@@ -98,11 +99,13 @@ impl Call {
         let was = if result.metadata.contains_key(NOT_RUN) { Treatment::Throttled } else { self.was };
         let failed_undecided =
             was == Treatment::Allowed && self.requests.is_empty() && result.status == ToolStatus::Error;
-        let (now, reason) = match (self.refusal, terms.withheld.get(&result.tool)) {
+        // No MCP server is started, so only the policy knows of their tools.
+        let by_policy = self.withheld.as_ref().and_then(|permission| terms.policy.why_not_offered(permission));
+        let (now, reason) = match (self.refusal, terms.withheld.get(&result.tool).cloned().or(by_policy)) {
             (Some(why), _) => (Treatment::Throttled, Some(why)),
             _ if failed_undecided => return None,
             (None, Some(why)) => (Treatment::Denied, Some(format!("The tool is not offered: {why}"))),
-            (None, None) if was == Treatment::Throttled || self.withheld => (Treatment::Undecided, None),
+            (None, None) if was == Treatment::Throttled || self.withheld.is_some() => (Treatment::Undecided, None),
             (None, None) => {
                 let verdicts = self.requests.iter().map(|request| terms.policy.decide(request));
                 treatment(verdicts.max_by_key(Verdict::strictness)?.outcome)

@@ -17,6 +17,7 @@ const TEXT: u64 = 1;
 pub(super) struct Calls {
     by_index: HashMap<u64, u64>,
     by_id: HashMap<String, u64>,
+    nesting: HashMap<u64, Nesting>,
     latest: Option<u64>,
     count: u64,
 }
@@ -172,6 +173,7 @@ impl Calls {
         }
         draft.grow(added);
         draft.add_arguments(key, &more);
+        self.nesting.entry(key).or_default().follow(&more);
     }
 
     /// The call that a delta adds to, or none if it starts one.
@@ -188,18 +190,43 @@ impl Calls {
                 Some(&earlier) => key = earlier,
                 None if !name.is_empty() => return None,
                 // A new id with no name, in the middle of the arguments, is a server that makes one up for each delta.
-                None => return (!more.is_empty() && !is_whole(&current.arguments)).then_some(key),
+                None => return (!more.is_empty() && !self.is_whole(key, current)).then_some(key),
             }
         }
         // With no id or index to tell them apart, a call shows by its name, once the one before is complete.
         let call = draft.call(key)?;
         let is_renamed = !call.name.is_empty() && call.name != name;
         let starts_again = more.trim_start().starts_with('{') || (id.is_empty() && index.is_none());
-        let is_new = !name.is_empty() && (is_renamed || (starts_again && is_whole(&call.arguments)));
+        let is_new = !name.is_empty() && (is_renamed || (starts_again && self.is_whole(key, call)));
         (!is_new).then_some(key)
+    }
+
+    fn is_whole(&self, key: u64, call: &Call) -> bool {
+        self.nesting.get(&key).is_some_and(|nesting| nesting.open_braces == 0)
+            && call.arguments.trim_end().ends_with('}')
+            && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
     }
 }
 
-fn is_whole(arguments: &str) -> bool {
-    arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+/// Follows a call's arguments as they arrive, so that they are not parsed again from the start at each delta.
+#[derive(Default)]
+struct Nesting {
+    open_braces: isize,
+    in_string: bool,
+    after_backslash: bool,
+}
+
+impl Nesting {
+    fn follow(&mut self, more: &str) {
+        for byte in more.bytes() {
+            match byte {
+                _ if self.after_backslash => self.after_backslash = false,
+                b'\\' => self.after_backslash = true,
+                b'"' => self.in_string = !self.in_string,
+                b'{' if !self.in_string => self.open_braces += 1,
+                b'}' if !self.in_string => self.open_braces -= 1,
+                _ => {}
+            }
+        }
+    }
 }

@@ -145,7 +145,7 @@ impl Draft {
 }
 
 /// Leaves room for the arguments to be read back from inside a stored message, where the parser stops at 128.
-const DEEPEST: usize = 100;
+pub(super) const DEEPEST: usize = 100;
 
 fn parse_arguments(text: &str, was_cut: bool) -> Result<Map<String, Value>, String> {
     if text.trim().is_empty() && !was_cut {
@@ -161,7 +161,7 @@ fn parse_arguments(text: &str, was_cut: bool) -> Result<Map<String, Value>, Stri
     }
 }
 
-fn depth(value: &Value) -> usize {
+pub(super) fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),

@@ -23,7 +23,7 @@ pub(crate) enum Step {
     End,
     /// The provider reported an error, in these words.
     Failed(Value),
-    /// It was not JSON.
+    /// It was not JSON, or was nested too deeply.
     Garbled,
 }
 
@@ -55,8 +55,9 @@ impl Decoder {
             // The other formats have a last event of their own, and without it the reply is not whole.
             "[DONE]" => return Step::More,
             data => match serde_json::from_str(data) {
-                Ok(event) => event,
-                Err(_) => return Step::Garbled,
+                // Parts of an event are kept as they came, and must be readable from inside a stored message.
+                Ok(event) if draft::depth(&event) <= draft::DEEPEST => event,
+                _ => return Step::Garbled,
             },
         };
         if !event["error"].is_null() || event["type"] == "error" || event["object"] == "error" {

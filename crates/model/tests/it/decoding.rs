@@ -239,3 +239,27 @@ async fn the_stored_form_is_fixed_and_open_to_additions() {
     stored["blocks"][0]["type"] = "later".into();
     assert_eq!(serde_json::from_value::<Assistant>(stored).unwrap().blocks[0], Block::Unknown);
 }
+
+#[tokio::test]
+async fn reasoning_too_deep_to_be_read_back_is_refused() {
+    let deep = (0..124).fold(json!(0), |inner, _| json!([inner]));
+    let start = json!({ "type": "content_block_start", "content_block": { "type": "thinking", "x": deep } });
+    let failure = outcome(Anthropic, stream([start, json!({ "type": "message_stop" })])).await.unwrap_err();
+    assert!(failure.error.message.contains("nests too deeply"), "{failure}");
+}
+
+#[tokio::test]
+async fn a_stream_is_read_by_the_rules_of_server_sent_events() {
+    let (hello, end) = (delta(json!({ "content": "Hi" })), finish("stop"));
+    let body =
+        format!(": hello\r\n\r\ndata:{{\"id\":1}}\r\n\r\nevent: x\ndata:{hello}\n\n:\n\ndata:{end}\n\ndata:[DONE]\n\n");
+    assert_eq!(outcome(OpenaiChat, answer(200, body)).await.unwrap().assistant.text, "Hi");
+}
+
+#[tokio::test]
+async fn braces_and_quotes_in_a_string_do_not_hide_where_a_call_ends() {
+    let parts = [r#"{"a":"{ \"#, r#""{ }"#, r#" \\"}"#, r#"{"a":2}"#];
+    let calls = outcome(OpenaiChat, chat(parts.map(|part| piece(None, None, Some("f"), part)))).await.unwrap();
+    let seen = Vec::from_iter(calls.assistant.calls.iter().map(|call| call.arguments["a"].clone()));
+    assert_eq!(seen, [json!(r#"{ "{ } \"#), json!(2)]);
+}

@@ -29,22 +29,20 @@ impl Run {
         lead.budget(lead.stance.goal.is_some() || Self::is_super_long(lead))
     }
 
-    /// Halts the run when its time is up.
-    pub(super) async fn watch_the_clock(&self, goal_limit: Option<(Duration, Stop)>) -> Infallible {
-        loop {
-            let elapsed = Duration::from_millis(self.now_ms().saturating_sub(self.began_ms));
-            let nearest = time_limits(&self.last_lead()).chain(goal_limit.clone()).min_by_key(|(limit, _)| *limit);
-            match nearest {
-                Some((limit, stop)) if millis(limit) <= millis(elapsed) => {
-                    self.halt(stop);
-                    return std::future::pending().await;
-                }
-                nearest => {
-                    let left = nearest.map_or(RECHECK, |(limit, _)| limit.saturating_sub(elapsed));
-                    self.core.host.clock.sleep(left.min(RECHECK)).await;
-                }
-            }
+    /// Halts the run if its time is up, and otherwise gives how soon to look again.
+    pub(super) fn check_time(&self) -> Result<Duration, Halted> {
+        let elapsed = Duration::from_millis(self.now_ms().saturating_sub(self.began_ms));
+        match time_limits(&self.last_lead()).chain(self.goal_limit.clone()).min_by_key(|(limit, _)| *limit) {
+            Some((limit, stop)) if millis(limit) <= millis(elapsed) => Err(self.halt(stop)),
+            nearest => Ok(nearest.map_or(RECHECK, |(limit, _)| limit.saturating_sub(elapsed).min(RECHECK))),
         }
+    }
+
+    pub(super) async fn watch_the_clock(&self) -> Infallible {
+        while let Ok(pause) = self.check_time() {
+            self.core.host.clock.sleep(pause).await;
+        }
+        std::future::pending().await
     }
 
     pub(super) async fn end(&self, answer: Result<String, Halted>) {

@@ -23,6 +23,7 @@ mod worker;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use toprope_policy::budget::Stop;
@@ -127,6 +128,8 @@ pub(crate) struct Run {
     control: Arc<Control>,
     options: Options,
     began_ms: u64,
+    /// How long the goal's time budget lets this run take.
+    goal_limit: Option<(Duration, Stop)>,
     lead: Mutex<Arc<Role>>,
     /// What was degraded at the start, which the system prompt states.
     opening_notices: Vec<Notice>,

@@ -33,8 +33,18 @@ pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
     opening_notices.extend(vanished_tools(&lead, &options));
     let carried_on = matches!(work, Work::CarryOn(_));
     let used_ms = if carried_on { core.recorder.view(|state| state.run.ms_used) } else { 0 };
+    let goal_limit = core.recorder.view(|state| match &work {
+        Work::Goal(goal, _) => Run::goal_time_limit(goal, 0),
+        Work::ResumeGoal(goal) => Run::goal_time_limit(goal, state.goal.as_ref().map_or(0, |goal| goal.ms_used)),
+        Work::CarryOn(_) => {
+            let goal = state.goal.as_ref().filter(|goal| goal.is_active())?;
+            Run::goal_time_limit(&goal.goal, goal.ms_used.saturating_sub(used_ms))
+        }
+        _ => None,
+    });
     let run = Arc::new(Run {
         began_ms: core.host.clock.now_ms().saturating_sub(used_ms),
+        goal_limit,
         core,
         control: control.clone(),
         options,
@@ -51,21 +61,10 @@ pub(crate) async fn drive(core: Arc<Core>, control: Arc<Control>, work: Work) {
         run.start(&lead, &work);
     }
     *lock(&control.run) = Some(run.clone());
-    let goal_limit = match &work {
-        Work::Goal(goal, _) => Run::goal_time_limit(goal, 0),
-        Work::ResumeGoal(goal) => {
-            Run::goal_time_limit(goal, run.recorder().view(|state| state.goal.as_ref().map_or(0, |goal| goal.ms_used)))
-        }
-        Work::CarryOn(_) => run.recorder().view(|state| {
-            let goal = state.goal.as_ref().filter(|goal| goal.is_active())?;
-            Run::goal_time_limit(&goal.goal, goal.ms_used.saturating_sub(used_ms))
-        }),
-        _ => None,
-    };
     let answer = tokio::select! {
         biased;
         answer = AssertUnwindSafe(run.work(work)).catch_unwind() => answer,
-        never = run.watch_the_clock(goal_limit) => match never {},
+        never = run.watch_the_clock() => match never {},
     };
     let answer = answer.unwrap_or_else(|_| {
         let hint = "The session can be resumed. Please report this, with what was printed on stderr.";

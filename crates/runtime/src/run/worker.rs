@@ -80,6 +80,7 @@ impl<'a> Worker<'a> {
 
     /// Stops at a limit, or gives the model the reminders that are due.
     fn pass_gate(&self) -> Result<(), Halted> {
+        self.run.check_time()?;
         self.run.check_goal_tokens()?;
         for reminder in self.ask_budget(|budget, tally, progress| budget.before_turn(tally, progress))? {
             self.remind(reminder);

@@ -44,6 +44,13 @@ async fn nothing_waits_for_a_person() {
 }
 
 #[tokio::test]
+async fn a_line_does_no_more_than_it_says() {
+    let lab = Lab::with_env(&[("BASH_ENV", "first.sh"), ("CDPATH", "elsewhere")]);
+    lab.host("echo 'echo surprise' >first.sh; mkdir -p sub elsewhere/sub");
+    assert_eq!(lab.ok("cd sub; pwd").await, format!("{}/sub\n", lab.workspace.display()));
+}
+
+#[tokio::test]
 async fn leftovers_live_until_the_session_ends_them() {
     for backend in EVERY {
         let lab = Lab::confined(backend).await;

@@ -88,12 +88,15 @@ fn splice(text: &[u8], starts: &[usize], old: &str, new: &str) -> Vec<u8> {
     let trail = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
     let (removed, added) = (old.len() - trail, new.split_at(new.len() - trail).0);
 
-    let (usual, spans_lines) = (Ending::usual(text), added.contains(&b'\n'));
+    let usual = Ending::usual(text);
+    // One pass finds the ends of the matches' lines, since a minified file has all of them on one.
+    let mut line_ends = memchr::memchr_iter(b'\n', text).peekable();
     let mut out = Vec::with_capacity(text.len());
     let (mut rest, mut position) = (text, 0);
     for start in starts {
         out.extend(advance(&mut rest, start + lead - position));
-        let own = if spans_lines { text::lines(rest).next().and_then(Ending::of_line) } else { None };
+        while line_ends.next_if(|&end| end < text.len() - rest.len()).is_some() {}
+        let own = line_ends.peek().and_then(|&end| Ending::of_line(text.get(..=end)?));
         own.unwrap_or(usual).append(added, &mut out);
         advance(&mut rest, removed);
         position = start + lead + removed;

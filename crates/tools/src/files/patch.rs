@@ -1,5 +1,6 @@
 //! The `*** Begin Patch` format: parsing it, and applying its hunks to text.
 
+use std::collections::HashMap;
 use std::iter::Peekable;
 
 use super::text::{self, Ending};
@@ -120,11 +121,12 @@ fn parse_hunks(body: &[(usize, &str)]) -> Result<Vec<Hunk>, String> {
 /// Applies hunks in order, each at its first match after the one before. Kept lines keep their own bytes.
 pub(crate) fn apply(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String> {
     let lines: Vec<&[u8]> = text::lines(text).collect();
+    let index = Index::of(&lines, hunks);
     let mut ending = Ending::usual(text);
     let mut out = Vec::with_capacity(text.len());
     let mut copied = 0;
     for (number, hunk) in (1..).zip(hunks) {
-        let start = hunk.locate(text, &lines, copied).map_err(|problem| format!("hunk {number}: {problem}"))?;
+        let start = hunk.locate(text, &lines, &index, copied).map_err(|problem| format!("hunk {number}: {problem}"))?;
         let mut old = lines.iter().skip(copied);
         old.by_ref().take(start - copied).for_each(|line| out.extend(*line));
         for (mark, added) in &hunk.lines {
@@ -149,25 +151,54 @@ pub(crate) fn apply(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String> {
     Ok(out)
 }
 
+/// Where the file has each line that the hunks name, whitespace around it aside. Without it, each hunk that is not an
+/// exact match would cost a pass over the file.
+struct Index<'a>(HashMap<&'a [u8], Vec<usize>>);
+
+impl<'a> Index<'a> {
+    fn of(lines: &[&'a [u8]], hunks: &'a [Hunk]) -> Self {
+        let anchors = hunks.iter().flat_map(|hunk| &hunk.anchors).flat_map(|anchor| [anchor, anchor.trim()]);
+        let named = anchors.chain(hunks.iter().flat_map(Hunk::old));
+        let mut places: HashMap<_, _> = named.map(|line| (line.as_bytes().trim_ascii(), Vec::new())).collect();
+        for (at, line) in lines.iter().enumerate() {
+            if let Some(places) = places.get_mut(line.trim_ascii()) {
+                places.push(at);
+            }
+        }
+        Self(places)
+    }
+
+    /// In order, and none before `from`.
+    fn places(&self, line: &str, from: usize) -> &[usize] {
+        let all = self.0.get(line.as_bytes().trim_ascii()).map_or(&[][..], Vec::as_slice);
+        all.split_at(all.partition_point(|&at| at < from)).1
+    }
+}
+
 impl Hunk {
+    /// The lines that the file must have.
+    fn old(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| &**line)
+    }
+
     /// The index of the line at which this applies, which is never below `from`.
-    fn locate(&self, text: &[u8], lines: &[&[u8]], from: usize) -> Result<usize, String> {
+    fn locate(&self, text: &[u8], lines: &[&[u8]], index: &Index, from: usize) -> Result<usize, String> {
         let mut anchored = None;
         for anchor in &self.anchors {
             let after = anchored.map_or(from, |at| at + 1);
-            let find = |matches: &dyn Fn(&[u8]) -> bool| {
-                let among = |skip| lines.iter().skip(skip).position(|line| matches(line)).map(|at| at + skip);
-                // Two hunks in one function both name it, and by then it lies behind.
+            // Two hunks in one function both name it, and by then it lies behind.
+            let find = |among: &dyn Fn(usize) -> Option<usize>| {
                 among(after).or_else(|| among(anchored.map_or(0, |at| at + 1)))
             };
-            let wanted = anchor.trim().as_bytes();
-            let found = find(&|line| text::without_ending(line) == anchor.as_bytes())
-                .or_else(|| find(&|line| line.trim_ascii() == wanted))
-                .or_else(|| find(&|line| line.trim_ascii().starts_with(wanted)));
+            let is_exact =
+                |at: &usize| lines.get(*at).is_some_and(|line| text::without_ending(line) == anchor.as_bytes());
+            let begins_so = |line: &&[u8]| line.trim_ascii().starts_with(anchor.trim().as_bytes());
+            let found = find(&|skip| index.places(anchor, skip).iter().copied().find(is_exact))
+                .or_else(|| find(&|skip| index.places(anchor.trim(), skip).first().copied()))
+                .or_else(|| find(&|skip| lines.iter().skip(skip).position(begins_so).map(|at| at + skip)));
             anchored = Some(found.ok_or_else(|| format!("no line reads `{anchor:.200}`, as its `@@` line says."))?);
         }
-        let old: Vec<&str> =
-            self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| &**line).collect();
+        let old: Vec<&str> = self.old().collect();
         let below_anchor = anchored.map_or(from, |at| from.max(at + 1));
         if old.is_empty() {
             return Ok(if anchored.is_some() && !self.at_end { below_anchor } else { lines.len() });
@@ -178,7 +209,9 @@ impl Hunk {
         let find = |first: usize, clean: fn(&[u8]) -> &[u8]| {
             let same =
                 |window: &[&[u8]]| window.iter().zip(&old).all(|(line, old)| clean(line) == clean(old.as_bytes()));
-            lines.windows(old.len()).skip(first).position(same).map(|at| at + first)
+            let places = old.iter().enumerate().map(|(offset, line)| (offset, index.places(line, first + offset)));
+            let (offset, rarest) = places.min_by_key(|(_, places)| places.len())?;
+            rarest.iter().map(|at| at - offset).find(|&at| lines.get(at..at + old.len()).is_some_and(same))
         };
         let found = find(first, text::without_ending).or_else(|| find(first, <[u8]>::trim_ascii_end));
         found.ok_or_else(|| match find(0, text::without_ending) {

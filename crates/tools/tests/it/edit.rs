@@ -60,3 +60,11 @@ async fn the_result_has_counts_and_a_masked_diff() {
     assert_eq!(output.metadata["diff"], "--- a\n+++ a\n@@ -1,2 +1,3 @@\n [toprope:masked]\n-two\n+2\n+3\n");
     assert!(session.text("a").starts_with(KEY));
 }
+
+#[tokio::test]
+async fn each_of_many_matches_gets_the_ending_of_its_own_line() {
+    let session = Session::new();
+    session.put("a", "a;b;\r\nc;d;\n\ne;f");
+    session.ok("edit", json!({ "filePath": "a", "oldString": ";", "newString": "\n", "replaceAll": true })).await;
+    assert_eq!(session.text("a"), "a\r\nb\r\n\r\nc\nd\n\n\ne\nf");
+}

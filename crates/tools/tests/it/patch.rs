@@ -94,3 +94,20 @@ async fn wrappers_and_a_second_patch_are_understood() {
     session.ok("apply_patch", json!({ "patchText": one("a") + &one("b") })).await;
     assert_eq!(session.names(), ["a", "b"]);
 }
+
+#[tokio::test]
+async fn an_exact_match_further_down_beats_a_loose_one() {
+    let session = Session::new();
+    for (before, hunks, after) in [
+        ("a \nb\na\nb\n", "@@\n a\n-b\n+c", "a \nb\na\nc\n"),
+        ("  f\nx\nf\nx\n", "@@ f\n-x\n+y", "  f\nx\nf\ny\n"),
+        ("x\n  f()\nx\n  f\nx\n", "@@ f\n-x\n+y", "x\n  f()\nx\n  f\ny\n"),
+        ("x\n  f()\nx\n", "@@ f\n-x\n+y", "x\n  f()\ny\n"),
+        // The hunk's rarest line also stands where the lines before it would not fit.
+        ("1\n0\n0\n0\n0\n1\n", "@@\n 0\n 0\n-1\n+2", "1\n0\n0\n0\n0\n2\n"),
+    ] {
+        session.put("a", before);
+        session.ok("apply_patch", patch(&format!("*** Update File: a\n{hunks}"))).await;
+        assert_eq!(session.text("a"), after, "{hunks}");
+    }
+}

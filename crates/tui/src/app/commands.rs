@@ -36,7 +36,16 @@ pub fn own(name: &str) -> Option<Handler> {
 impl App {
     fn session_commands(&self) -> Vec<CommandInfo> {
         let all = self.link.iter().flat_map(|link| &link.commands);
-        all.filter(|command| own(&command.name).is_none()).cloned().collect()
+        // The session describes these two by their syntax alone.
+        let explained = |mut command: CommandInfo| {
+            match command.name.as_str() {
+                "goal" => command.description.insert_str(0, "work until its checks pass: "),
+                "loop" => command.description.insert_str(0, "repeat a prompt: "),
+                _ => {}
+            }
+            command
+        };
+        all.filter(|command| own(&command.name).is_none()).cloned().map(explained).collect()
     }
 
     /// Every command. One that may need more words is put in the input, and the others run at once.

@@ -39,7 +39,11 @@ impl App {
             (None, Some(line)) => session.shell(line.trim(), Feed::Stored).map(drop),
             (None, None) => session.stream(self.prompt(&text), Feed::Stored).map(drop),
         };
-        if let Err(error) = outcome {
+        if let Err(mut error) = outcome {
+            // The session's own hint lists only the commands that it knows.
+            if command.is_some_and(|(name, _)| !self.is_command(name)) {
+                error.hint = "ctrl+p lists the commands.".into();
+            }
             self.refused(error);
             self.give_back(&text);
         }
@@ -49,10 +53,13 @@ impl App {
     fn slash_command<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
         let rest = text.strip_prefix('/')?;
         let (name, words) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let mut known = self.link.iter().flat_map(|link| &link.commands);
-        let is_known = commands::own(name).is_some() || known.any(|command| command.name.eq_ignore_ascii_case(name));
         let is_a_path = name.contains(['/', '.', '*']) || Path::new("/").join(name).exists();
-        (is_known || !is_a_path).then_some((name, words.trim()))
+        (self.is_command(name) || !is_a_path).then_some((name, words.trim()))
+    }
+
+    fn is_command(&self, name: &str) -> bool {
+        let mut known = self.link.iter().flat_map(|link| &link.commands);
+        commands::own(name).is_some() || known.any(|command| command.name.eq_ignore_ascii_case(name))
     }
 
     fn session_command(&mut self, session: &Session, name: &str, words: &str) -> Result<(), Error> {

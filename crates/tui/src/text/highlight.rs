@@ -18,7 +18,7 @@ static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_ne
 
 /// The first that matches a scope gives its style.
 static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
-    let (keyword, function) = (PLAIN.fg(Color::Magenta), PLAIN.fg(Color::Blue));
+    let (keyword, function) = (PLAIN.fg(Color::Magenta), PLAIN.fg(Color::LightBlue));
     let styles = [
         ("comment", MUTED),
         ("string", GOOD),

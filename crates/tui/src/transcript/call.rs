@@ -191,7 +191,7 @@ impl Call {
         let room = width.saturating_sub(2);
         let mut rows = match self.tool.as_str() {
             "todowrite" if went_well && open => return self.todos.iter().flat_map(|t| todo_rows(t, width)).collect(),
-            "todowrite" | "goal_contract" if went_well && !open => Vec::new(),
+            "todowrite" | "goal_contract" | "update_goal" if went_well && !open => Vec::new(),
             _ if self.is_quiet() && went_well && !open => Vec::new(),
             "task" if open => {
                 let mut rows = paragraph(&self.steps.join("\n"), MUTED, room);

@@ -10,6 +10,7 @@ use crate::theme::{ACCENT, BAD, BOLD, GOOD, MUTED, PANEL, PLAIN, TITLE, WARNING}
 
 const PROMPT_LINES: usize = 12;
 const ATTACHMENT: &str = "\n\n<file path=\"";
+const WIDEST_PROSE: usize = 120;
 const THOUGHT_ROWS: usize = 3;
 
 pub enum Entry {
@@ -41,7 +42,7 @@ impl Tone {
     fn mark(self) -> (&'static str, Style) {
         match self {
             Self::Plain => ("· ", MUTED),
-            Self::Good => ("■ ", GOOD),
+            Self::Good => ("● ", GOOD),
             Self::Warning => ("▲ ", WARNING),
             Self::Bad => ("✗ ", BAD),
         }
@@ -66,7 +67,7 @@ impl Entry {
                 let rows = hang(piece("› ", TITLE), prompt(text, open, room.saturating_sub(1)));
                 rows.into_iter().map(|row| band(row, PANEL, width)).collect()
             }
-            Self::Answer(text) => prefix(&indent, markdown::render(text, room, highlighter)),
+            Self::Answer(text) => prefix(&indent, markdown::render(text, room.min(WIDEST_PROSE), highlighter)),
             Self::Thought { text, finished } => {
                 let style = MUTED.italic();
                 let last = text.trim_end().lines().last().unwrap_or_default();

@@ -13,6 +13,8 @@ use crate::text::{Piece, band, fit, piece, spread, width_of};
 use crate::theme::*;
 
 const DOT: &str = " · ";
+/// The height from which a line under the header is worth its row.
+const RULE_FROM: u16 = 18;
 
 /// How a budget looks as it runs out.
 pub fn urgency(used: f64, limit: f64, calm: Style) -> Style {
@@ -59,8 +61,8 @@ pub fn header(app: &App, canvas: &mut Canvas<'_>) {
             right.splice(0..0, [piece(mode, ACCENT), piece(if right.is_empty() { "" } else { DOT }, FAINT)]);
         }
     }
-    let area = canvas.take_top(1);
-    canvas.put(area, &[spread(left, right, width)]);
+    let area = canvas.take_top(if canvas.free.height >= RULE_FROM { 2 } else { 1 });
+    canvas.put(area, &[spread(left, right, width), piece("─".repeat(width), FAINT).into()]);
 }
 
 fn place(app: &App) -> String {

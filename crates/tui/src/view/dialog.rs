@@ -10,7 +10,7 @@ use crate::dialog::{Content, Dialog};
 use crate::text::{Row, fit, paragraph, piece};
 use crate::theme::{ACCENT, FAINT, MUTED, PLAIN, TITLE};
 
-const LIST_ROWS: usize = 20;
+const LIST_ROWS: usize = 16;
 
 /// Gives the dialog's inside.
 pub fn draw(dialog: &mut Dialog, canvas: &mut Canvas<'_>) -> Rect {

@@ -14,6 +14,8 @@ const WIDTH: u16 = 40;
 const ROOM: usize = WIDTH as usize - 4;
 const BAR: usize = 12;
 const GOAL_ROWS: usize = 5;
+/// A larger window is no real one, as with a scripted model.
+const LARGEST_WINDOW: f64 = 1e9;
 
 /// A name, what is used, the limit if there is one, and how to write both.
 type Budget = (&'static str, f64, Option<f64>, fn(f64) -> String);
@@ -71,7 +73,12 @@ fn gauges(app: &App) -> Vec<Row> {
         ("tokens", run.tokens as f64, set("budget.tokens"), in_tokens),
         ("cost", run.cost.known, set("budget.cost_usd").filter(|_| !run.cost.incomplete), dollars),
         ("time", seconds, set("budget.seconds").filter(|_| run.going), in_time),
-        ("context", app.conversation.context as f64, Some(status.context_window as f64), in_tokens),
+        (
+            "context",
+            app.conversation.context as f64,
+            Some(status.context_window as f64).filter(|&window| window < LARGEST_WINDOW),
+            in_tokens,
+        ),
     ];
     let gauge = |(name, used, limit, show): Budget| {
         let limit = limit?;

@@ -26,8 +26,8 @@ async fn a_toggle_that_a_flag_holds_or_that_cannot_be_saved_says_so() {
     ui.see("--sandbox holds this value").await;
     assert_eq!(ui.cell("sandbox on ").fg, Color::Green);
     std::fs::remove_file(place.project.join("toprope.json")).unwrap();
-    // A link into a folder that cannot exist is unwritable for root too.
-    std::os::unix::fs::symlink("replies.jsonl/x", place.project.join("toprope.json")).unwrap();
+    // A link into a folder that cannot be made is unwritable for root too.
+    std::os::unix::fs::symlink("/proc/absent/toprope.json", place.project.join("toprope.json")).unwrap();
     ui.enter("/autonomous");
     ui.see("but was not saved").await;
     ui.enter("/new");
@@ -50,7 +50,7 @@ async fn typed_words_cannot_allow_a_request() {
 
 #[tokio::test]
 async fn the_countdown_shows_and_goes_with_autonomous_mode() {
-    let place = Place::new(&[bash("rm -rf scratch")]);
+    let place = Place::new(&[bash("git clean -fd scratch")]);
     place.write("scratch/a", "");
     place.configure(json!({ "experimental": { "permission_idle_once": { "permissions": ["bash_destructive"] } } }));
     let mut ui = place.open().await;

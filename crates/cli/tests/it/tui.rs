@@ -1,0 +1,97 @@
+//! The UI in a real terminal: a private tmux. What needs no terminal is tested in its own crate.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+struct Tmux<'a>(&'a Scratch);
+
+impl<'a> Tmux<'a> {
+    /// Runs the UI from a shell, which afterwards says whether the terminal's settings are as they were.
+    fn open(scratch: &'a Scratch) -> Self {
+        let script = r#"was=$(stty -g); sh -c 'echo $$ > ../ui.pid; exec "$0"' "$0"; code=$?
+            [ "$(stty -g)" = "$was" ] && echo "given back with $code"; read line"#;
+        let tmux = Self(scratch);
+        tmux.run(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script, BINARY]);
+        tmux.see(" sandbox off");
+        tmux
+    }
+
+    fn run(&self, args: &[&str]) -> String {
+        let mut command = self.0.program("tmux");
+        command.args(["-u", "-f", "/dev/null", "-S"]).arg(self.0.root.join("tmux")).args(args);
+        String::from_utf8(command.output().expect("these tests need tmux").stdout).unwrap()
+    }
+
+    fn until(&self, args: &[&str], text: &str) {
+        let end = Instant::now() + Duration::from_secs(30);
+        while !self.run(args).contains(text) {
+            assert!(Instant::now() < end, "no {text:?}; the screen is:\n{}", self.run(&["capture-pane", "-p"]));
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    fn see(&self, text: &str) {
+        self.until(&["capture-pane", "-p"], text);
+    }
+
+    fn enter(&self, text: &str) {
+        self.run(&["send-keys", "-l", text, ";", "send-keys", "Enter"]);
+    }
+
+    fn is_given_back(&self) {
+        self.see("given back with 0");
+        assert_eq!(self.run(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]), "0 0 1\n");
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        self.run(&["kill-server"]);
+    }
+}
+
+#[test]
+fn without_a_terminal_it_says_to_use_run() {
+    assert!(Scratch::new().toprope(&[]).exits(2).stderr.contains("toprope run"));
+}
+
+#[test]
+fn a_large_paste_waits_for_enter_and_a_resize_wraps_again() {
+    let mock = Mock::new([say(&"heron ".repeat(10))]);
+    let scratch = Scratch::with_mock(&mock);
+    let tmux = Tmux::open(&scratch);
+    let paste = scratch.write("../paste.txt", &format!("{}\n", "字".repeat(333)).repeat(1_050));
+    tmux.run(&["load-buffer", paste.to_str().unwrap(), ";", "paste-buffer", "-p"]);
+    tmux.see("[paste 1: 1050 lines]");
+    assert!(mock.requests().is_empty());
+    tmux.run(&["send-keys", "C-c"]);
+    tmux.enter("Go.");
+    tmux.see("Done · ");
+    tmux.run(&["resize-window", "-x", "40", "-y", "20"]);
+    tmux.see("\n   heron heron heron heron\n");
+    tmux.enter("/quit");
+    tmux.is_given_back();
+}
+
+#[test]
+fn a_request_rings_the_bell_and_a_signal_ends_the_command_and_gives_the_terminal_back() {
+    let mock = Mock::new([bash("sh wait.sh")]);
+    let scratch = Scratch::with_mock(&mock);
+    scratch.write("wait.sh", "echo $$ > command.pid; echo BEGAN; exec sleep 60");
+    scratch.write("toprope.json", r#"{ "autonomous": false }"#);
+    let tmux = Tmux::open(&scratch);
+    tmux.enter("Go.");
+    tmux.until(&["display", "-p", "#{window_bell_flag}"], "1");
+    tmux.see("Allow once");
+    tmux.run(&["send-keys", "1"]);
+    tmux.see("BEGAN");
+    let pid = |file| Pid::from_raw(scratch.read(file).trim().parse().unwrap()).unwrap();
+    kill_process(pid("../ui.pid"), Signal::TERM).unwrap();
+    tmux.is_given_back();
+    tmux.see("To carry on: toprope -s");
+    let state = scratch.program("ps").args(["-o", "stat=", "-p", scratch.read("command.pid").trim()]).output();
+    assert!(matches!(state.unwrap().stdout.first(), None | Some(b'Z')));
+}

@@ -1,0 +1,1260 @@
+"""Generated from docs/openapi.json by sdk/generate.py. Do not edit."""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+
+class AgentRouted(TypedDict):
+    agent: str
+
+
+class AnswersRequest(TypedDict):
+    # For each question, the labels chosen or words of the person's own.
+    answers: list[list[str]]
+
+
+# Why the server itself refused a request.
+Refusal: TypeAlias = (
+    Literal["bad_request"]
+    | Literal["invalid_token"]
+    | Literal["forbidden_host"]
+    | Literal["forbidden_origin"]
+    | Literal["outside_roots"]
+    | Literal["looser_than_server"]
+    | Literal["not_found"]
+    | Literal["not_pending"]
+    | Literal["method_not_allowed"]
+    | Literal["request_timeout"]
+    | Literal["session_idle"]
+    | Literal["body_too_large"]
+    | Literal["too_many_sessions"]
+    | Literal["too_many_subscribers"]
+    | Literal["server_draining"]
+)
+
+
+# A hard error: the run cannot go on. Never sent as a notice.
+ErrorCode: TypeAlias = (
+    Literal["no_provider"]
+    | Literal["unresolved_model"]
+    | Literal["missing_credential"]
+    | Literal["session_store_unwritable"]
+    | Literal["session_not_found"]
+    | Literal["session_busy"]
+    | Literal["invalid_options"]
+    | Literal["capability_disabled"]
+    | Literal["bundle_unavailable"]
+    | Literal["sandbox_unavailable"]
+    | Literal["mcp_required"]
+    | Literal["unauthorized"]
+    | Literal["insufficient_balance"]
+    | Literal["rate_limited"]
+    | Literal["provider_unavailable"]
+    | Literal["invalid_request"]
+    | Literal["context_overflow"]
+    | Literal["internal_error"]
+)
+
+
+ApiErrorCode: TypeAlias = (
+    Refusal
+    | ErrorCode
+)
+
+
+# What went wrong, and what to do next.
+class ApiError(TypedDict):
+    code: ApiErrorCode
+    message: str
+    hint: str
+
+
+Attended: TypeAlias = (
+    Literal["permissions"]
+    | Literal["questions"]
+)
+
+
+class ChangedFile(TypedDict):
+    path: str
+    lines: int
+
+
+# What a call really changed, and the run's totals after it.
+class Changes(TypedDict):
+    id: str
+    files: list[ChangedFile]
+    filesTotal: int
+    linesTotal: int
+
+
+class Check(TypedDict):
+    id: str
+    # Passes when it exits with 0.
+    command: str
+    # Ids of the criteria that it shows.
+    covers: list[str]
+
+
+class CommandRequest(TypedDict):
+    # Without its slash, such as `goal`, `loop`, `compact` or `limits`.
+    name: str
+    arguments: NotRequired[str | None]
+
+
+# What a command said. It started no run.
+class CommandText(TypedDict):
+    text: str
+
+
+class ContextCompacted(TypedDict):
+    tokensBefore: int
+    tokensAfter: int
+
+
+class Criterion(TypedDict):
+    id: str
+    text: str
+
+
+# What "done" means, and the commands that show it.
+class Contract(TypedDict):
+    acceptance: list[Criterion]
+    checks: list[Check]
+
+
+# A tool that the client runs when it sees `tool.dispatched`.
+class CustomToolSpec(TypedDict):
+    name: str
+    description: str
+    # A JSON Schema whose `type` is `object`.
+    parameters: dict[str, Any]
+    # The name that rules judge it by; by default, its own.
+    permission: NotRequired[str | None]
+    # How long a call waits for its result; by default, 300.
+    timeoutSeconds: NotRequired[int | None]
+
+
+# The outcome of a permission request.
+Decision: TypeAlias = (
+    Literal["allow"]
+    | Literal["deny"]
+)
+
+
+# Who or what settled a permission request.
+DecisionSource: TypeAlias = (
+    Literal["rule"]
+    | Literal["default"]
+    | Literal["autonomous"]
+    | Literal["guard"]
+    | Literal["sandbox"]
+    | Literal["hook"]
+    | Literal["adjudicator"]
+    | Literal["user"]
+    | Literal["countdown"]
+    | Literal["unattended"]
+)
+
+
+class Denial(TypedDict):
+    tool: str
+    permission: str
+    source: DecisionSource
+
+
+# Why a run ended.
+EndReason: TypeAlias = (
+    Literal["completed"]
+    | Literal["error"]
+    | Literal["blocked"]
+    | Literal["paused"]
+    | Literal["step_limit"]
+    | Literal["budget_limited"]
+    | Literal["stalled"]
+    | Literal["degraded"]
+    | Literal["aborted"]
+)
+
+
+class ErrorBody(TypedDict):
+    error: ApiError
+
+
+# What the sandbox lets tools do, from loosest to strictest.
+SandboxMode: TypeAlias = (
+    Literal["full-access"]
+    | Literal["workspace-write"]
+    | Literal["read-only"]
+)
+
+
+# What enforces the sandbox. `auto` and `os` are wishes; a session reports one of the others.
+SandboxBackend: TypeAlias = (
+    Literal["auto"]
+    | Literal["os"]
+    | Literal["bubblewrap"]
+    | Literal["landlock"]
+    | Literal["seatbelt"]
+    | Literal["app"]
+)
+
+
+# The sandbox in force.
+class SandboxState(TypedDict):
+    mode: SandboxMode
+    network: bool
+    # Null with `full-access`, where nothing is confined.
+    backend: SandboxBackend | None
+
+
+class SessionStartEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["session.start"]
+    protocol: int
+    directory: str
+    model: str
+    agent: str
+    autonomous: bool
+    sandbox: SandboxState
+    # The names offered to the model.
+    tools: list[str]
+    # The branch, when `directory` is in a worktree that was made for this session.
+    worktreeBranch: NotRequired[str | None]
+
+
+class SessionUpdatedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["session.updated"]
+    model: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    autonomous: NotRequired[bool | None]
+    sandbox: NotRequired[SandboxState | None]
+    tools: NotRequired[list[str] | None]
+
+
+class SessionRewoundEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["session.rewound"]
+    to: int
+
+
+class PromptEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["prompt"]
+    text: str
+
+
+class TurnStartEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["turn.start"]
+    turn: int
+    turnMax: int
+    total: int
+    totalMax: int
+    continuation: int
+    # Null when continuations are lifted.
+    continuationMax: int | None
+
+
+class TextDeltaEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["text.delta"]
+    text: str
+
+
+class ReasoningDeltaEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["reasoning.delta"]
+    text: str
+
+
+class MessageEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["message"]
+    text: str
+
+
+class ToolCallEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["tool.call"]
+    # Unique in the session, whatever the provider sent.
+    id: str
+    tool: str
+    input: Any
+
+
+class PermissionAskedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["permission.asked"]
+    request: str
+    # The call that waits.
+    id: str
+    permission: str
+    patterns: list[str]
+    # When it will be allowed once by itself, in milliseconds since the Unix epoch.
+    autoOnceAt: int | None
+    # Why it is asked.
+    reason: str
+    # The patterns that the reply `always` would save. Empty where nothing may be saved.
+    always: list[str]
+
+
+class PermissionDecidedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["permission.decided"]
+    id: str
+    tool: str
+    permission: str
+    patterns: list[str]
+    decision: Decision
+    source: DecisionSource
+
+
+class QuestionOption(TypedDict):
+    label: str
+    description: str
+
+
+# A choice that the model puts to a person.
+class Question(TypedDict):
+    question: str
+    header: str
+    options: list[QuestionOption]
+    multiple: bool
+
+
+class QuestionAskedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["question.asked"]
+    request: str
+    id: str
+    questions: list[Question]
+
+
+class ToolDispatchedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["tool.dispatched"]
+    # Unique in the session, whatever the provider sent.
+    id: str
+    tool: str
+    input: Any
+
+
+class ToolOutputEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["tool.output"]
+    id: str
+    text: str
+
+
+# How a tool call ended. A command that exits non-zero is still `ok`.
+ToolStatus: TypeAlias = (
+    Literal["ok"]
+    | Literal["error"]
+    | Literal["denied"]
+)
+
+
+class ToolResultEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["tool.result"]
+    id: str
+    tool: str
+    status: ToolStatus
+    # As the model sees it.
+    output: str
+    metadata: dict[str, Any]
+
+
+class ChangesEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["changes"]
+    id: str
+    files: list[ChangedFile]
+    filesTotal: int
+    linesTotal: int
+
+
+# Tokens of one request, or a sum of them. `input` is the whole prompt, cached parts included.
+class Usage(TypedDict):
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+
+
+class TurnEndEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["turn.end"]
+    usage: Usage
+    # Null where the price is not known.
+    costUsd: float | None
+
+
+ReminderKind: TypeAlias = (
+    Literal["continuation"]
+    | Literal["convergence"]
+    | Literal["stall"]
+    | Literal["todo"]
+    | Literal["goal"]
+    | Literal["cut"]
+    | Literal["notice"]
+    | Literal["schema"]
+    | Literal["hook"]
+)
+
+
+class ReminderEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["reminder"]
+    kind: ReminderKind
+    text: str
+
+
+class AgentRoutedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["agent.routed"]
+    agent: str
+
+
+class ContextCompactedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["context.compacted"]
+    tokensBefore: int
+    tokensAfter: int
+
+
+GoalStatus: TypeAlias = (
+    Literal["active"]
+    | Literal["paused"]
+    | Literal["complete"]
+    | Literal["blocked"]
+    | Literal["budget_limited"]
+    | Literal["cleared"]
+)
+
+
+class GoalUpdatedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["goal.updated"]
+    status: GoalStatus
+    objective: str
+    # Null until the model has proposed a valid one, and frozen from then on.
+    contract: Contract | None
+    # Why it is paused, blocked or out of budget.
+    reason: str | None
+    # Tokens that the goal may use, over all its runs.
+    tokenBudget: int | None
+    # Seconds that the goal may take, over all its runs.
+    secondsBudget: int | None
+
+
+# The kind of a notice.
+NoticeCode: TypeAlias = (
+    Literal["capabilities_unparsed"]
+    | Literal["tools_trimmed"]
+    | Literal["app_platform_mismatch"]
+    | Literal["tools_platform_deprecated"]
+    | Literal["bundle_key_ignored"]
+    | Literal["bundle_stale"]
+    | Literal["adjudicator_unavailable"]
+    | Literal["adjudicator_model_unavailable"]
+    | Literal["adjudicator_budget_exhausted"]
+    | Literal["adjudicator_breaker_tripped"]
+    | Literal["adjudicator_skipped_by_mode"]
+    | Literal["config_unparsed"]
+    | Literal["config_key_ignored"]
+    | Literal["config_key_deprecated"]
+    | Literal["project_config_untrusted"]
+    | Literal["sandbox_degraded"]
+    | Literal["guarded_path_restored"]
+    | Literal["ask_rule_inactive"]
+    | Literal["mcp_server_unavailable"]
+    | Literal["mcp_tool_dropped"]
+    | Literal["hook_failed"]
+    | Literal["skill_unloaded"]
+    | Literal["lsp_unavailable"]
+    | Literal["instructions_truncated"]
+    | Literal["model_fallback"]
+    | Literal["model_unknown"]
+    | Literal["context_truncated"]
+    | Literal["compaction_failed"]
+    | Literal["budget_unenforced"]
+    | Literal["change_tracking_degraded"]
+    | Literal["workspace_shared"]
+    | Literal["goal_check_vacuous"]
+    | Literal["journal_degraded"]
+    | Literal["tools_changed"]
+    | Literal["telemetry_unavailable"]
+    | Literal["behaviour_drift"]
+)
+
+
+# Whose concern a notice is: the operator who wrote the bundle, or whoever runs the session.
+NoticeSource: TypeAlias = (
+    Literal["platform"]
+    | Literal["runtime"]
+)
+
+
+# How much a notice matters, from least to most.
+Severity: TypeAlias = (
+    Literal["info"]
+    | Literal["warning"]
+    | Literal["critical"]
+)
+
+
+class TurnErrorSdkNoticeEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["turn.error"]
+    # Always true.
+    recoverable: bool
+    scope: Literal["sdk.notice"]
+    code: NoticeCode
+    source: NoticeSource
+    severity: Severity
+    # What it is about, such as a file or a server.
+    subject: str | None
+    message: str
+    # What to do about it.
+    hint: str
+    detail: dict[str, Any]
+
+
+class TurnErrorProviderEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["turn.error"]
+    # Always true.
+    recoverable: bool
+    scope: Literal["provider"]
+    code: ErrorCode
+    message: str
+    retryInMs: int
+
+
+class NoticeClearedEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["notice.cleared"]
+    code: NoticeCode
+    subject: str | None
+
+
+# The budget or guard that stopped a run.
+StopCode: TypeAlias = (
+    Literal["MODEL_TURN_SEGMENT_LIMIT"]
+    | Literal["MODEL_TURN_TOTAL_LIMIT"]
+    | Literal["AGENT_MODEL_TURN_LIMIT"]
+    | Literal["AGGREGATE_TOOL_CALL_LIMIT"]
+    | Literal["FILE_CHANGE_LIMIT"]
+    | Literal["LINE_CHANGE_LIMIT"]
+    | Literal["BLOCKED_PATH_CHANGED"]
+    | Literal["TOKEN_LIMIT"]
+    | Literal["COST_LIMIT"]
+    | Literal["TIME_LIMIT"]
+    | Literal["STALL_TODOS"]
+    | Literal["STALL_NO_PROGRESS"]
+    | Literal["STALL_FAILED_MUTATIONS"]
+)
+
+
+# The code of a `session.error`.
+Failure: TypeAlias = (
+    ErrorCode
+    | StopCode
+)
+
+
+class SessionErrorEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["session.error"]
+    code: Failure
+    message: str
+    hint: str
+
+
+class SessionEndEvent(TypedDict):
+    # Null only when the session could not be assembled.
+    session: str | None
+    # Counts prompts, from 1.
+    run: int
+    # Milliseconds since the Unix epoch.
+    ts: int
+    # Rises through the session, and may skip numbers. Live-only events have none.
+    seq: NotRequired[int | None]
+    # On a subagent's events, the id of the call that began it.
+    task: NotRequired[str | None]
+    type: Literal["session.end"]
+    reason: EndReason
+    stopCode: StopCode | None
+    # Whether a critical notice is active.
+    degraded: bool
+    # The final answer; empty when the run ended without one.
+    text: str
+    # With an output schema, the answer as the JSON value that matched it.
+    output: NotRequired[Any]
+    turns: int
+    toolCalls: int
+    filesChanged: int
+    linesChanged: int
+    usage: Usage
+    # Null where a price is not known.
+    costUsd: float | None
+    denials: list[Denial]
+    # The codes of the active notices.
+    notices: list[NoticeCode]
+
+
+# Something that happened in a session.
+Event: TypeAlias = (
+    SessionStartEvent
+    | SessionUpdatedEvent
+    | SessionRewoundEvent
+    | PromptEvent
+    | TurnStartEvent
+    | TextDeltaEvent
+    | ReasoningDeltaEvent
+    | MessageEvent
+    | ToolCallEvent
+    | PermissionAskedEvent
+    | PermissionDecidedEvent
+    | QuestionAskedEvent
+    | ToolDispatchedEvent
+    | ToolOutputEvent
+    | ToolResultEvent
+    | ChangesEvent
+    | TurnEndEvent
+    | ReminderEvent
+    | AgentRoutedEvent
+    | ContextCompactedEvent
+    | GoalUpdatedEvent
+    | TurnErrorSdkNoticeEvent
+    | TurnErrorProviderEvent
+    | NoticeClearedEvent
+    | SessionErrorEvent
+    | SessionEndEvent
+)
+
+
+class Goal(TypedDict):
+    status: GoalStatus
+    objective: str
+    # Null until the model has proposed a valid one, and frozen from then on.
+    contract: Contract | None
+    # Why it is paused, blocked or out of budget.
+    reason: str | None
+    # Tokens that the goal may use, over all its runs.
+    tokenBudget: int | None
+    # Seconds that the goal may take, over all its runs.
+    secondsBudget: int | None
+
+
+# A way in which a session is weaker than it was asked to be. A state, known by its code and subject.
+class Notice(TypedDict):
+    code: NoticeCode
+    source: NoticeSource
+    severity: Severity
+    # What it is about, such as a file or a server.
+    subject: str | None
+    message: str
+    # What to do about it.
+    hint: str
+    detail: dict[str, Any]
+
+
+# Whether a tool can be used, and if not, why.
+class ToolHealth(TypedDict):
+    name: str
+    # None where only connecting can tell.
+    available: bool | None
+    reason: str | None
+
+
+# The state now: what is degraded, and every tool that is built in or configured.
+class Health(TypedDict):
+    notices: list[Notice]
+    tools: list[ToolHealth]
+
+
+class Limit(TypedDict):
+    # Null where there is no limit.
+    value: Any
+    source: str
+
+
+# Each resolved limit with its source. `Display` gives what `/limits` prints.
+class Limits(TypedDict):
+    # By key below `autonomy`, such as `budget.model_turns.total`.
+    limits: dict[str, Limit]
+    agent: str
+    # The agent's effective cap: the lower of its `steps` and the segment.
+    agentTurnsPerSegment: int
+    warnings: list[str]
+
+
+class NoticeCleared(TypedDict):
+    code: NoticeCode
+    subject: str | None
+
+
+PatchEncoding: TypeAlias = (
+    Literal["utf-8"]
+    | Literal["base64"]
+)
+
+
+# A request waits for a person. Sent again when `autoOnceAt` changes.
+class PermissionAsked(TypedDict):
+    request: str
+    # The call that waits.
+    id: str
+    permission: str
+    patterns: list[str]
+    # When it will be allowed once by itself, in milliseconds since the Unix epoch.
+    autoOnceAt: int | None
+    # Why it is asked.
+    reason: str
+    # The patterns that the reply `always` would save. Empty where nothing may be saved.
+    always: list[str]
+
+
+class PendingPermissions(TypedDict):
+    # The oldest first.
+    permissions: list[PermissionAsked]
+
+
+class PermissionDecided(TypedDict):
+    id: str
+    tool: str
+    permission: str
+    patterns: list[str]
+    decision: Decision
+    source: DecisionSource
+
+
+Reply: TypeAlias = (
+    Literal["once"]
+    | Literal["always"]
+    | Literal["reject"]
+)
+
+
+class PermissionRequest(TypedDict):
+    reply: Reply
+    # Words for the model, with `reject`.
+    message: NotRequired[str | None]
+
+
+class Probe(TypedDict):
+    # Always `ok`.
+    status: str
+
+
+class QuestionAsked(TypedDict):
+    request: str
+    id: str
+    questions: list[Question]
+
+
+# Words that the runtime gave the model.
+class Reminder(TypedDict):
+    kind: ReminderKind
+    text: str
+
+
+# A model request failed, and is about to be tried again.
+class Retry(TypedDict):
+    code: ErrorCode
+    message: str
+    retryInMs: int
+
+
+class RollbackRequest(TypedDict):
+    # Undo only what changed after the event with this `seq`; by default, everything.
+    to: NotRequired[int | None]
+    # Say what would happen, and change nothing.
+    dryRun: NotRequired[bool | None]
+    # Also overwrite what someone has changed since.
+    force: NotRequired[bool | None]
+
+
+class Unrestored(TypedDict):
+    path: str
+    reason: str
+
+
+# What a rollback did, or would do. It has failed if there are `conflicts`, or it was `refused`.
+class RolledBack(TypedDict):
+    restored: list[str]
+    removed: list[str]
+    # What should have been restored, and was left alone.
+    conflicts: list[Unrestored]
+    # By-products and paths outside the workspace, which are never saved.
+    unrestorable: list[Unrestored]
+    # Why nothing was done.
+    refused: str | None
+    # The git command that drops the session's own commits.
+    dropCommits: str | None
+    # The `to` that undoes this rollback, if it changed anything.
+    undoTo: int | None
+
+
+class RunStarted(TypedDict):
+    # The `run` that its events carry.
+    run: int
+    # Its events are those after this `seq`, up to the first `session.end`.
+    after: int
+
+
+class SessionDiff(TypedDict):
+    # In the form that `git apply` takes.
+    patch: str
+    encoding: PatchEncoding
+    # Changed paths that the patch does not hold.
+    omitted: list[str]
+
+
+# The last event of each run.
+class SessionEnd(TypedDict):
+    reason: EndReason
+    stopCode: StopCode | None
+    # Whether a critical notice is active.
+    degraded: bool
+    # The final answer; empty when the run ended without one.
+    text: str
+    # With an output schema, the answer as the JSON value that matched it.
+    output: NotRequired[Any]
+    turns: int
+    toolCalls: int
+    filesChanged: int
+    linesChanged: int
+    usage: Usage
+    # Null where a price is not known.
+    costUsd: float | None
+    denials: list[Denial]
+    # The codes of the active notices.
+    notices: list[NoticeCode]
+
+
+# A hard error or a stop, just before the run ends.
+class SessionError(TypedDict):
+    code: Failure
+    message: str
+    hint: str
+
+
+class SessionGoal(TypedDict):
+    goal: Goal | None
+
+
+class SessionModes(TypedDict):
+    autonomous: bool
+    sandbox: SandboxMode
+
+
+class SessionOpened(TypedDict):
+    id: str
+    health: Health
+
+
+# One line of the list of sessions.
+class SessionSummary(TypedDict):
+    id: str
+    directory: str
+    # The start of its first prompt.
+    title: str
+    # How its newest run ended. None during a run, and after a crash.
+    reason: str | None
+    # Milliseconds since the Unix epoch.
+    createdAt: int
+    updatedAt: int
+    # Whether this server is working a run in it.
+    busy: bool
+
+
+class SessionPage(TypedDict):
+    # The newest first.
+    sessions: list[SessionSummary]
+    # The `cursor` of the next page, if there is one.
+    next: str | None
+
+
+class Tools(TypedDict):
+    # The built-in tools to offer; by default, all that the server does.
+    builtin: NotRequired[list[str] | None]
+    custom: NotRequired[list[CustomToolSpec] | None]
+
+
+class SessionRequest(TypedDict):
+    # A folder inside a root. A relative path starts at the first root, which is also the default.
+    directory: NotRequired[str | None]
+    # `provider/model`
+    model: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    # No looser than the server's own.
+    autonomous: NotRequired[bool | None]
+    # No looser than the server's own.
+    sandbox: NotRequired[SandboxMode | None]
+    # Config in the form of `toprope.json`. It may only tighten the server's.
+    config: NotRequired[dict[str, Any] | None]
+    tools: NotRequired[Tools | None]
+    # A JSON Schema that the final answer must match.
+    outputSchema: NotRequired[dict[str, Any] | None]
+    # Whether requests and questions end at once, as in `toprope run`.
+    unattended: NotRequired[bool | None]
+    # What still waits for a reply in an unattended session.
+    attends: NotRequired[list[Attended] | None]
+    # The id of a session to carry on. Each other field that is given replaces that session's.
+    resume: NotRequired[str | None]
+
+
+# A prompt was taken back: the model no longer knows what came after the event with `seq` `to`.
+class SessionRewound(TypedDict):
+    to: int
+
+
+# The first event of each run.
+class SessionStart(TypedDict):
+    protocol: int
+    directory: str
+    model: str
+    agent: str
+    autonomous: bool
+    sandbox: SandboxState
+    # The names offered to the model.
+    tools: list[str]
+    # The branch, when `directory` is in a worktree that was made for this session.
+    worktreeBranch: NotRequired[str | None]
+
+
+# Whichever parts of `session.start` changed.
+class SessionUpdated(TypedDict):
+    model: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    autonomous: NotRequired[bool | None]
+    sandbox: NotRequired[SandboxState | None]
+    tools: NotRequired[list[str] | None]
+
+
+# The modes to switch. Those left out stay as they are.
+class SwitchRequest(TypedDict):
+    autonomous: NotRequired[bool | None]
+    sandbox: NotRequired[SandboxMode | None]
+
+
+class Text(TypedDict):
+    text: str
+
+
+class TextRequest(TypedDict):
+    text: str
+
+
+class ToolCall(TypedDict):
+    # Unique in the session, whatever the provider sent.
+    id: str
+    tool: str
+    input: Any
+
+
+# A piece of a running command's output.
+class ToolOutput(TypedDict):
+    id: str
+    text: str
+
+
+class ToolResult(TypedDict):
+    id: str
+    tool: str
+    status: ToolStatus
+    # As the model sees it.
+    output: str
+    metadata: dict[str, Any]
+
+
+class OutputToolResultRequest(TypedDict):
+    output: str
+
+
+class ErrorToolResultRequest(TypedDict):
+    error: str
+
+
+# What came of a custom tool's call.
+ToolResultRequest: TypeAlias = (
+    OutputToolResultRequest
+    | ErrorToolResultRequest
+)
+
+
+class TurnEnd(TypedDict):
+    usage: Usage
+    # Null where the price is not known.
+    costUsd: float | None
+
+
+class SdkNoticeTurnError(TypedDict):
+    # Always true.
+    recoverable: bool
+    scope: Literal["sdk.notice"]
+    code: NoticeCode
+    source: NoticeSource
+    severity: Severity
+    # What it is about, such as a file or a server.
+    subject: str | None
+    message: str
+    # What to do about it.
+    hint: str
+    detail: dict[str, Any]
+
+
+class ProviderTurnError(TypedDict):
+    # Always true.
+    recoverable: bool
+    scope: Literal["provider"]
+    code: ErrorCode
+    message: str
+    retryInMs: int
+
+
+# Something went wrong that the run survives.
+TurnError: TypeAlias = (
+    SdkNoticeTurnError
+    | ProviderTurnError
+)
+
+
+# A model turn begins: where it stands in its segment and in the run.
+class TurnStart(TypedDict):
+    turn: int
+    turnMax: int
+    total: int
+    totalMax: int
+    continuation: int
+    # Null when continuations are lifted.
+    continuationMax: int | None

@@ -1,0 +1,1214 @@
+// Generated from docs/openapi.json by sdk/generate.py. Do not edit.
+
+export interface AgentRouted {
+  agent: string;
+}
+
+export interface AnswersRequest {
+  /** For each question, the labels chosen or words of the person's own. */
+  answers: Array<Array<string>>;
+}
+
+/** What went wrong, and what to do next. */
+export interface ApiError {
+  code: ApiErrorCode;
+  message: string;
+  hint: string;
+}
+
+export type ApiErrorCode =
+  | Refusal
+  | ErrorCode;
+
+export type Attended =
+  | "permissions"
+  | "questions";
+
+export interface ChangedFile {
+  path: string;
+  lines: number;
+}
+
+/** What a call really changed, and the run's totals after it. */
+export interface Changes {
+  id: string;
+  files: Array<ChangedFile>;
+  filesTotal: number;
+  linesTotal: number;
+}
+
+export interface Check {
+  id: string;
+  /** Passes when it exits with 0. */
+  command: string;
+  /** Ids of the criteria that it shows. */
+  covers: Array<string>;
+}
+
+export interface CommandRequest {
+  /** Without its slash, such as `goal`, `loop`, `compact` or `limits`. */
+  name: string;
+  arguments?: string | null;
+}
+
+/** What a command said. It started no run. */
+export interface CommandText {
+  text: string;
+}
+
+export interface ContextCompacted {
+  tokensBefore: number;
+  tokensAfter: number;
+}
+
+/** What "done" means, and the commands that show it. */
+export interface Contract {
+  acceptance: Array<Criterion>;
+  checks: Array<Check>;
+}
+
+export interface Criterion {
+  id: string;
+  text: string;
+}
+
+/** A tool that the client runs when it sees `tool.dispatched`. */
+export interface CustomToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema whose `type` is `object`. */
+  parameters: Record<string, unknown>;
+  /** The name that rules judge it by; by default, its own. */
+  permission?: string | null;
+  /** How long a call waits for its result; by default, 300. */
+  timeoutSeconds?: number | null;
+}
+
+/** The outcome of a permission request. */
+export type Decision =
+  | "allow"
+  | "deny";
+
+/** Who or what settled a permission request. */
+export type DecisionSource =
+  | "rule"
+  | "default"
+  | "autonomous"
+  | "guard"
+  | "sandbox"
+  | "hook"
+  | "adjudicator"
+  | "user"
+  | "countdown"
+  | "unattended";
+
+export interface Denial {
+  tool: string;
+  permission: string;
+  source: DecisionSource;
+}
+
+/** Why a run ended. */
+export type EndReason =
+  | "completed"
+  | "error"
+  | "blocked"
+  | "paused"
+  | "step_limit"
+  | "budget_limited"
+  | "stalled"
+  | "degraded"
+  | "aborted";
+
+export interface ErrorBody {
+  error: ApiError;
+}
+
+/** A hard error: the run cannot go on. Never sent as a notice. */
+export type ErrorCode =
+  | "no_provider"
+  | "unresolved_model"
+  | "missing_credential"
+  | "session_store_unwritable"
+  | "session_not_found"
+  | "session_busy"
+  | "invalid_options"
+  | "capability_disabled"
+  | "bundle_unavailable"
+  | "sandbox_unavailable"
+  | "mcp_required"
+  | "unauthorized"
+  | "insufficient_balance"
+  | "rate_limited"
+  | "provider_unavailable"
+  | "invalid_request"
+  | "context_overflow"
+  | "internal_error";
+
+export interface SessionStartEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "session.start";
+  protocol: number;
+  directory: string;
+  model: string;
+  agent: string;
+  autonomous: boolean;
+  sandbox: SandboxState;
+  /** The names offered to the model. */
+  tools: Array<string>;
+  /** The branch, when `directory` is in a worktree that was made for this session. */
+  worktreeBranch?: string | null;
+}
+
+export interface SessionUpdatedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "session.updated";
+  model?: string | null;
+  agent?: string | null;
+  autonomous?: boolean | null;
+  sandbox?: SandboxState | null;
+  tools?: Array<string> | null;
+}
+
+export interface SessionRewoundEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "session.rewound";
+  to: number;
+}
+
+export interface PromptEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "prompt";
+  text: string;
+}
+
+export interface TurnStartEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "turn.start";
+  turn: number;
+  turnMax: number;
+  total: number;
+  totalMax: number;
+  continuation: number;
+  /** Null when continuations are lifted. */
+  continuationMax: number | null;
+}
+
+export interface TextDeltaEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "text.delta";
+  text: string;
+}
+
+export interface ReasoningDeltaEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "reasoning.delta";
+  text: string;
+}
+
+export interface MessageEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "message";
+  text: string;
+}
+
+export interface ToolCallEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "tool.call";
+  /** Unique in the session, whatever the provider sent. */
+  id: string;
+  tool: string;
+  input: unknown;
+}
+
+export interface PermissionAskedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "permission.asked";
+  request: string;
+  /** The call that waits. */
+  id: string;
+  permission: string;
+  patterns: Array<string>;
+  /** When it will be allowed once by itself, in milliseconds since the Unix epoch. */
+  autoOnceAt: number | null;
+  /** Why it is asked. */
+  reason: string;
+  /** The patterns that the reply `always` would save. Empty where nothing may be saved. */
+  always: Array<string>;
+}
+
+export interface PermissionDecidedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "permission.decided";
+  id: string;
+  tool: string;
+  permission: string;
+  patterns: Array<string>;
+  decision: Decision;
+  source: DecisionSource;
+}
+
+export interface QuestionAskedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "question.asked";
+  request: string;
+  id: string;
+  questions: Array<Question>;
+}
+
+export interface ToolDispatchedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "tool.dispatched";
+  /** Unique in the session, whatever the provider sent. */
+  id: string;
+  tool: string;
+  input: unknown;
+}
+
+export interface ToolOutputEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "tool.output";
+  id: string;
+  text: string;
+}
+
+export interface ToolResultEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "tool.result";
+  id: string;
+  tool: string;
+  status: ToolStatus;
+  /** As the model sees it. */
+  output: string;
+  metadata: Record<string, unknown>;
+}
+
+export interface ChangesEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "changes";
+  id: string;
+  files: Array<ChangedFile>;
+  filesTotal: number;
+  linesTotal: number;
+}
+
+export interface TurnEndEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "turn.end";
+  usage: Usage;
+  /** Null where the price is not known. */
+  costUsd: number | null;
+}
+
+export interface ReminderEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "reminder";
+  kind: ReminderKind;
+  text: string;
+}
+
+export interface AgentRoutedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "agent.routed";
+  agent: string;
+}
+
+export interface ContextCompactedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "context.compacted";
+  tokensBefore: number;
+  tokensAfter: number;
+}
+
+export interface GoalUpdatedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "goal.updated";
+  status: GoalStatus;
+  objective: string;
+  /** Null until the model has proposed a valid one, and frozen from then on. */
+  contract: Contract | null;
+  /** Why it is paused, blocked or out of budget. */
+  reason: string | null;
+  /** Tokens that the goal may use, over all its runs. */
+  tokenBudget: number | null;
+  /** Seconds that the goal may take, over all its runs. */
+  secondsBudget: number | null;
+}
+
+export interface TurnErrorSdkNoticeEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "turn.error";
+  /** Always true. */
+  recoverable: boolean;
+  scope: "sdk.notice";
+  code: NoticeCode;
+  source: NoticeSource;
+  severity: Severity;
+  /** What it is about, such as a file or a server. */
+  subject: string | null;
+  message: string;
+  /** What to do about it. */
+  hint: string;
+  detail: Record<string, unknown>;
+}
+
+export interface TurnErrorProviderEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "turn.error";
+  /** Always true. */
+  recoverable: boolean;
+  scope: "provider";
+  code: ErrorCode;
+  message: string;
+  retryInMs: number;
+}
+
+export interface NoticeClearedEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "notice.cleared";
+  code: NoticeCode;
+  subject: string | null;
+}
+
+export interface SessionErrorEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "session.error";
+  code: Failure;
+  message: string;
+  hint: string;
+}
+
+export interface SessionEndEvent {
+  /** Null only when the session could not be assembled. */
+  session: string | null;
+  /** Counts prompts, from 1. */
+  run: number;
+  /** Milliseconds since the Unix epoch. */
+  ts: number;
+  /** Rises through the session, and may skip numbers. Live-only events have none. */
+  seq?: number | null;
+  /** On a subagent's events, the id of the call that began it. */
+  task?: string | null;
+  type: "session.end";
+  reason: EndReason;
+  stopCode: StopCode | null;
+  /** Whether a critical notice is active. */
+  degraded: boolean;
+  /** The final answer; empty when the run ended without one. */
+  text: string;
+  /** With an output schema, the answer as the JSON value that matched it. */
+  output?: unknown;
+  turns: number;
+  toolCalls: number;
+  filesChanged: number;
+  linesChanged: number;
+  usage: Usage;
+  /** Null where a price is not known. */
+  costUsd: number | null;
+  denials: Array<Denial>;
+  /** The codes of the active notices. */
+  notices: Array<NoticeCode>;
+}
+
+/** Something that happened in a session. */
+export type Event =
+  | SessionStartEvent
+  | SessionUpdatedEvent
+  | SessionRewoundEvent
+  | PromptEvent
+  | TurnStartEvent
+  | TextDeltaEvent
+  | ReasoningDeltaEvent
+  | MessageEvent
+  | ToolCallEvent
+  | PermissionAskedEvent
+  | PermissionDecidedEvent
+  | QuestionAskedEvent
+  | ToolDispatchedEvent
+  | ToolOutputEvent
+  | ToolResultEvent
+  | ChangesEvent
+  | TurnEndEvent
+  | ReminderEvent
+  | AgentRoutedEvent
+  | ContextCompactedEvent
+  | GoalUpdatedEvent
+  | TurnErrorSdkNoticeEvent
+  | TurnErrorProviderEvent
+  | NoticeClearedEvent
+  | SessionErrorEvent
+  | SessionEndEvent;
+
+/** The code of a `session.error`. */
+export type Failure =
+  | ErrorCode
+  | StopCode;
+
+export interface Goal {
+  status: GoalStatus;
+  objective: string;
+  /** Null until the model has proposed a valid one, and frozen from then on. */
+  contract: Contract | null;
+  /** Why it is paused, blocked or out of budget. */
+  reason: string | null;
+  /** Tokens that the goal may use, over all its runs. */
+  tokenBudget: number | null;
+  /** Seconds that the goal may take, over all its runs. */
+  secondsBudget: number | null;
+}
+
+export type GoalStatus =
+  | "active"
+  | "paused"
+  | "complete"
+  | "blocked"
+  | "budget_limited"
+  | "cleared";
+
+/** The state now: what is degraded, and every tool that is built in or configured. */
+export interface Health {
+  notices: Array<Notice>;
+  tools: Array<ToolHealth>;
+}
+
+export interface Limit {
+  /** Null where there is no limit. */
+  value: unknown;
+  source: string;
+}
+
+/** Each resolved limit with its source. `Display` gives what `/limits` prints. */
+export interface Limits {
+  /** By key below `autonomy`, such as `budget.model_turns.total`. */
+  limits: Record<string, Limit>;
+  agent: string;
+  /** The agent's effective cap: the lower of its `steps` and the segment. */
+  agentTurnsPerSegment: number;
+  warnings: Array<string>;
+}
+
+/** A way in which a session is weaker than it was asked to be. A state, known by its code and subject. */
+export interface Notice {
+  code: NoticeCode;
+  source: NoticeSource;
+  severity: Severity;
+  /** What it is about, such as a file or a server. */
+  subject: string | null;
+  message: string;
+  /** What to do about it. */
+  hint: string;
+  detail: Record<string, unknown>;
+}
+
+export interface NoticeCleared {
+  code: NoticeCode;
+  subject: string | null;
+}
+
+/** The kind of a notice. */
+export type NoticeCode =
+  | "capabilities_unparsed"
+  | "tools_trimmed"
+  | "app_platform_mismatch"
+  | "tools_platform_deprecated"
+  | "bundle_key_ignored"
+  | "bundle_stale"
+  | "adjudicator_unavailable"
+  | "adjudicator_model_unavailable"
+  | "adjudicator_budget_exhausted"
+  | "adjudicator_breaker_tripped"
+  | "adjudicator_skipped_by_mode"
+  | "config_unparsed"
+  | "config_key_ignored"
+  | "config_key_deprecated"
+  | "project_config_untrusted"
+  | "sandbox_degraded"
+  | "guarded_path_restored"
+  | "ask_rule_inactive"
+  | "mcp_server_unavailable"
+  | "mcp_tool_dropped"
+  | "hook_failed"
+  | "skill_unloaded"
+  | "lsp_unavailable"
+  | "instructions_truncated"
+  | "model_fallback"
+  | "model_unknown"
+  | "context_truncated"
+  | "compaction_failed"
+  | "budget_unenforced"
+  | "change_tracking_degraded"
+  | "workspace_shared"
+  | "goal_check_vacuous"
+  | "journal_degraded"
+  | "tools_changed"
+  | "telemetry_unavailable"
+  | "behaviour_drift";
+
+/** Whose concern a notice is: the operator who wrote the bundle, or whoever runs the session. */
+export type NoticeSource =
+  | "platform"
+  | "runtime";
+
+export type PatchEncoding =
+  | "utf-8"
+  | "base64";
+
+export interface PendingPermissions {
+  /** The oldest first. */
+  permissions: Array<PermissionAsked>;
+}
+
+/** A request waits for a person. Sent again when `autoOnceAt` changes. */
+export interface PermissionAsked {
+  request: string;
+  /** The call that waits. */
+  id: string;
+  permission: string;
+  patterns: Array<string>;
+  /** When it will be allowed once by itself, in milliseconds since the Unix epoch. */
+  autoOnceAt: number | null;
+  /** Why it is asked. */
+  reason: string;
+  /** The patterns that the reply `always` would save. Empty where nothing may be saved. */
+  always: Array<string>;
+}
+
+export interface PermissionDecided {
+  id: string;
+  tool: string;
+  permission: string;
+  patterns: Array<string>;
+  decision: Decision;
+  source: DecisionSource;
+}
+
+export interface PermissionRequest {
+  reply: Reply;
+  /** Words for the model, with `reject`. */
+  message?: string | null;
+}
+
+export interface Probe {
+  /** Always `ok`. */
+  status: string;
+}
+
+/** A choice that the model puts to a person. */
+export interface Question {
+  question: string;
+  header: string;
+  options: Array<QuestionOption>;
+  multiple: boolean;
+}
+
+export interface QuestionAsked {
+  request: string;
+  id: string;
+  questions: Array<Question>;
+}
+
+export interface QuestionOption {
+  label: string;
+  description: string;
+}
+
+/** Why the server itself refused a request. */
+export type Refusal =
+  | "bad_request"
+  | "invalid_token"
+  | "forbidden_host"
+  | "forbidden_origin"
+  | "outside_roots"
+  | "looser_than_server"
+  | "not_found"
+  | "not_pending"
+  | "method_not_allowed"
+  | "request_timeout"
+  | "session_idle"
+  | "body_too_large"
+  | "too_many_sessions"
+  | "too_many_subscribers"
+  | "server_draining";
+
+/** Words that the runtime gave the model. */
+export interface Reminder {
+  kind: ReminderKind;
+  text: string;
+}
+
+export type ReminderKind =
+  | "continuation"
+  | "convergence"
+  | "stall"
+  | "todo"
+  | "goal"
+  | "cut"
+  | "notice"
+  | "schema"
+  | "hook";
+
+export type Reply =
+  | "once"
+  | "always"
+  | "reject";
+
+/** A model request failed, and is about to be tried again. */
+export interface Retry {
+  code: ErrorCode;
+  message: string;
+  retryInMs: number;
+}
+
+export interface RollbackRequest {
+  /** Undo only what changed after the event with this `seq`; by default, everything. */
+  to?: number | null;
+  /** Say what would happen, and change nothing. */
+  dryRun?: boolean | null;
+  /** Also overwrite what someone has changed since. */
+  force?: boolean | null;
+}
+
+/** What a rollback did, or would do. It has failed if there are `conflicts`, or it was `refused`. */
+export interface RolledBack {
+  restored: Array<string>;
+  removed: Array<string>;
+  /** What should have been restored, and was left alone. */
+  conflicts: Array<Unrestored>;
+  /** By-products and paths outside the workspace, which are never saved. */
+  unrestorable: Array<Unrestored>;
+  /** Why nothing was done. */
+  refused: string | null;
+  /** The git command that drops the session's own commits. */
+  dropCommits: string | null;
+  /** The `to` that undoes this rollback, if it changed anything. */
+  undoTo: number | null;
+}
+
+export interface RunStarted {
+  /** The `run` that its events carry. */
+  run: number;
+  /** Its events are those after this `seq`, up to the first `session.end`. */
+  after: number;
+}
+
+/** What enforces the sandbox. `auto` and `os` are wishes; a session reports one of the others. */
+export type SandboxBackend =
+  | "auto"
+  | "os"
+  | "bubblewrap"
+  | "landlock"
+  | "seatbelt"
+  | "app";
+
+/** What the sandbox lets tools do, from loosest to strictest. */
+export type SandboxMode =
+  | "full-access"
+  | "workspace-write"
+  | "read-only";
+
+/** The sandbox in force. */
+export interface SandboxState {
+  mode: SandboxMode;
+  network: boolean;
+  /** Null with `full-access`, where nothing is confined. */
+  backend: SandboxBackend | null;
+}
+
+export interface SessionDiff {
+  /** In the form that `git apply` takes. */
+  patch: string;
+  encoding: PatchEncoding;
+  /** Changed paths that the patch does not hold. */
+  omitted: Array<string>;
+}
+
+/** The last event of each run. */
+export interface SessionEnd {
+  reason: EndReason;
+  stopCode: StopCode | null;
+  /** Whether a critical notice is active. */
+  degraded: boolean;
+  /** The final answer; empty when the run ended without one. */
+  text: string;
+  /** With an output schema, the answer as the JSON value that matched it. */
+  output?: unknown;
+  turns: number;
+  toolCalls: number;
+  filesChanged: number;
+  linesChanged: number;
+  usage: Usage;
+  /** Null where a price is not known. */
+  costUsd: number | null;
+  denials: Array<Denial>;
+  /** The codes of the active notices. */
+  notices: Array<NoticeCode>;
+}
+
+/** A hard error or a stop, just before the run ends. */
+export interface SessionError {
+  code: Failure;
+  message: string;
+  hint: string;
+}
+
+export interface SessionGoal {
+  goal: Goal | null;
+}
+
+export interface SessionModes {
+  autonomous: boolean;
+  sandbox: SandboxMode;
+}
+
+export interface SessionOpened {
+  id: string;
+  health: Health;
+}
+
+export interface SessionPage {
+  /** The newest first. */
+  sessions: Array<SessionSummary>;
+  /** The `cursor` of the next page, if there is one. */
+  next: string | null;
+}
+
+export interface SessionRequest {
+  /** A folder inside a root. A relative path starts at the first root, which is also the default. */
+  directory?: string | null;
+  /** `provider/model` */
+  model?: string | null;
+  agent?: string | null;
+  /** No looser than the server's own. */
+  autonomous?: boolean | null;
+  /** No looser than the server's own. */
+  sandbox?: SandboxMode | null;
+  /** Config in the form of `toprope.json`. It may only tighten the server's. */
+  config?: Record<string, unknown> | null;
+  tools?: Tools | null;
+  /** A JSON Schema that the final answer must match. */
+  outputSchema?: Record<string, unknown> | null;
+  /** Whether requests and questions end at once, as in `toprope run`. */
+  unattended?: boolean | null;
+  /** What still waits for a reply in an unattended session. */
+  attends?: Array<Attended> | null;
+  /** The id of a session to carry on. Each other field that is given replaces that session's. */
+  resume?: string | null;
+}
+
+/** A prompt was taken back: the model no longer knows what came after the event with `seq` `to`. */
+export interface SessionRewound {
+  to: number;
+}
+
+/** The first event of each run. */
+export interface SessionStart {
+  protocol: number;
+  directory: string;
+  model: string;
+  agent: string;
+  autonomous: boolean;
+  sandbox: SandboxState;
+  /** The names offered to the model. */
+  tools: Array<string>;
+  /** The branch, when `directory` is in a worktree that was made for this session. */
+  worktreeBranch?: string | null;
+}
+
+/** One line of the list of sessions. */
+export interface SessionSummary {
+  id: string;
+  directory: string;
+  /** The start of its first prompt. */
+  title: string;
+  /** How its newest run ended. None during a run, and after a crash. */
+  reason: string | null;
+  /** Milliseconds since the Unix epoch. */
+  createdAt: number;
+  updatedAt: number;
+  /** Whether this server is working a run in it. */
+  busy: boolean;
+}
+
+/** Whichever parts of `session.start` changed. */
+export interface SessionUpdated {
+  model?: string | null;
+  agent?: string | null;
+  autonomous?: boolean | null;
+  sandbox?: SandboxState | null;
+  tools?: Array<string> | null;
+}
+
+/** How much a notice matters, from least to most. */
+export type Severity =
+  | "info"
+  | "warning"
+  | "critical";
+
+/** The budget or guard that stopped a run. */
+export type StopCode =
+  | "MODEL_TURN_SEGMENT_LIMIT"
+  | "MODEL_TURN_TOTAL_LIMIT"
+  | "AGENT_MODEL_TURN_LIMIT"
+  | "AGGREGATE_TOOL_CALL_LIMIT"
+  | "FILE_CHANGE_LIMIT"
+  | "LINE_CHANGE_LIMIT"
+  | "BLOCKED_PATH_CHANGED"
+  | "TOKEN_LIMIT"
+  | "COST_LIMIT"
+  | "TIME_LIMIT"
+  | "STALL_TODOS"
+  | "STALL_NO_PROGRESS"
+  | "STALL_FAILED_MUTATIONS";
+
+/** The modes to switch. Those left out stay as they are. */
+export interface SwitchRequest {
+  autonomous?: boolean | null;
+  sandbox?: SandboxMode | null;
+}
+
+export interface Text {
+  text: string;
+}
+
+export interface TextRequest {
+  text: string;
+}
+
+export interface ToolCall {
+  /** Unique in the session, whatever the provider sent. */
+  id: string;
+  tool: string;
+  input: unknown;
+}
+
+/** Whether a tool can be used, and if not, why. */
+export interface ToolHealth {
+  name: string;
+  /** None where only connecting can tell. */
+  available: boolean | null;
+  reason: string | null;
+}
+
+/** A piece of a running command's output. */
+export interface ToolOutput {
+  id: string;
+  text: string;
+}
+
+export interface ToolResult {
+  id: string;
+  tool: string;
+  status: ToolStatus;
+  /** As the model sees it. */
+  output: string;
+  metadata: Record<string, unknown>;
+}
+
+export interface OutputToolResultRequest {
+  output: string;
+}
+
+export interface ErrorToolResultRequest {
+  error: string;
+}
+
+/** What came of a custom tool's call. */
+export type ToolResultRequest =
+  | OutputToolResultRequest
+  | ErrorToolResultRequest;
+
+/** How a tool call ended. A command that exits non-zero is still `ok`. */
+export type ToolStatus =
+  | "ok"
+  | "error"
+  | "denied";
+
+export interface Tools {
+  /** The built-in tools to offer; by default, all that the server does. */
+  builtin?: Array<string> | null;
+  custom?: Array<CustomToolSpec> | null;
+}
+
+export interface TurnEnd {
+  usage: Usage;
+  /** Null where the price is not known. */
+  costUsd: number | null;
+}
+
+export interface SdkNoticeTurnError {
+  /** Always true. */
+  recoverable: boolean;
+  scope: "sdk.notice";
+  code: NoticeCode;
+  source: NoticeSource;
+  severity: Severity;
+  /** What it is about, such as a file or a server. */
+  subject: string | null;
+  message: string;
+  /** What to do about it. */
+  hint: string;
+  detail: Record<string, unknown>;
+}
+
+export interface ProviderTurnError {
+  /** Always true. */
+  recoverable: boolean;
+  scope: "provider";
+  code: ErrorCode;
+  message: string;
+  retryInMs: number;
+}
+
+/** Something went wrong that the run survives. */
+export type TurnError =
+  | SdkNoticeTurnError
+  | ProviderTurnError;
+
+/** A model turn begins: where it stands in its segment and in the run. */
+export interface TurnStart {
+  turn: number;
+  turnMax: number;
+  total: number;
+  totalMax: number;
+  continuation: number;
+  /** Null when continuations are lifted. */
+  continuationMax: number | null;
+}
+
+export interface Unrestored {
+  path: string;
+  reason: string;
+}
+
+/** Tokens of one request, or a sum of them. `input` is the whole prompt, cached parts included. */
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+}
