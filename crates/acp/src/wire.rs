@@ -181,7 +181,10 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
 }
 
 /// A hard error, with its code in `data`. Editors show only the message, so the hint is part of that too.
-pub(crate) fn hard(cause: toprope::Error) -> Error {
+pub(crate) fn hard(mut cause: toprope::Error) -> Error {
+    if cause.code == toprope::ErrorCode::SessionBusy {
+        cause.hint = "Wait for its run to end, or stop it.".into();
+    }
     let code = match cause.code {
         toprope::ErrorCode::InvalidOptions => ErrorCode::InvalidParams,
         toprope::ErrorCode::SessionNotFound => ErrorCode::ResourceNotFound,

@@ -45,7 +45,8 @@ impl Fault {
             (Problem::Unreadable { .. }, _) => true,
             (
                 Problem::BadValue(_) | Problem::Repeated,
-                ["permission" | "isolation" | "autonomous" | "autonomy" | "hooks", ..] | ["agent", _, "permission", ..],
+                ["permission" | "isolation" | "autonomous" | "autonomy" | "hooks" | "bundle", ..]
+                | ["agent", _, "permission", ..],
             ) => true,
             (Problem::UnknownKey, [name]) => is_slip(name, "permission") || is_slip(name, "isolation"),
             (Problem::UnknownKey, ["agent", _, name]) => is_slip(name, "permission"),

@@ -57,9 +57,9 @@ impl std::fmt::Debug for Loaded {
 }
 
 impl Loaded {
-    /// The rules for an agent: highest layer first, each in file order, with the agent's after the general ones.
-    pub fn rule_layers(&self, agent: &str) -> Vec<Vec<Rule>> {
-        self.rules.iter().map(|layer| layer.for_agent(agent)).filter(|rules| !rules.is_empty()).collect()
+    /// The rules for some agents: highest layer first, each in file order, with the agents' after the general ones.
+    pub fn rule_layers(&self, agents: &[&str]) -> Vec<Vec<Rule>> {
+        self.rules.iter().map(|layer| layer.for_agents(agents)).filter(|rules| !rules.is_empty()).collect()
     }
 
     /// Each limit with its source, and warnings, as they hold for an agent.

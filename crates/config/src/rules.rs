@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 use toprope_protocol::{Action, BUILTIN_PERMISSIONS, Rule};
 
 use crate::fault::{self, Fault, Problem};
 use crate::layer::Layer;
 use crate::{Config, Permission, Rules, Source, tree};
+
+const PERMISSION_LISTS: [&[&str]; 2] =
+    [&["autonomy", "never_auto_approve"], &["experimental", "permission_idle_once", "permissions"]];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct RuleLayer {
@@ -17,8 +21,9 @@ pub(crate) struct RuleLayer {
 }
 
 impl RuleLayer {
-    pub fn for_agent(&self, agent: &str) -> Vec<Rule> {
-        [None, Some(agent.to_owned())].iter().filter_map(|owner| self.rules.get(owner)).flatten().cloned().collect()
+    pub fn for_agents(&self, agents: &[&str]) -> Vec<Rule> {
+        let owners = [None].into_iter().chain(agents.iter().map(|&agent| Some(agent.to_owned())));
+        owners.filter_map(|owner| self.rules.get(&owner)).flatten().cloned().collect()
     }
 
     /// The rules that `keep` takes, given each with whether `others` have it from the same source.
@@ -53,6 +58,11 @@ pub(crate) fn collect(layers: &mut [Layer], config: &Config, host_permissions: &
                 rules.insert(Some(name.clone()), bind_slips(list, &key, is_known, &mut layer.faults));
             }
         }
+        for list in PERMISSION_LISTS.map(tree::key) {
+            let names = tree::get(&layer.value, &list).and_then(Value::as_array).into_iter().flatten();
+            let unknown = names.filter_map(Value::as_str).filter(|name| !is_known(name));
+            layer.faults.extend(unknown.filter_map(|name| unknown_permission(&list, name, false)));
+        }
         rules.retain(|_, rules| !rules.is_empty());
         RuleLayer { source: layer.document.source.clone(), rules }
     };
@@ -76,18 +86,18 @@ fn bind_slips(rules: Vec<Rule>, at: &[String], is_known: impl Fn(&str) -> bool, 
             let denials = group.iter().filter(|rule| rule.action == Action::Deny);
             bound.extend(denials.map(|rule| Rule { permission: meant.to_owned(), ..rule.clone() }));
         }
-        let nearest = match name {
-            // Tools, which people take for permissions.
-            "write" | "apply_patch" => Some("edit"),
-            _ => fault::nearest(name, BUILTIN_PERMISSIONS.iter().copied()),
-        };
-        let binds_nearest = bound.len() > before;
-        faults.extend(nearest.map(|nearest| Fault {
-            key: tree::child(at, name),
-            problem: Problem::UnknownPermission { nearest, binds_nearest },
-        }));
+        faults.extend(unknown_permission(at, name, bound.len() > before));
     }
     bound
+}
+
+fn unknown_permission(at: &[String], name: &str, binds_nearest: bool) -> Option<Fault> {
+    let nearest = match name {
+        // Tools, which people take for permissions.
+        "write" | "apply_patch" => "edit",
+        _ => fault::nearest(name, BUILTIN_PERMISSIONS.iter().copied())?,
+    };
+    Some(Fault { key: tree::child(at, name), problem: Problem::UnknownPermission { nearest, binds_nearest } })
 }
 
 /// Layers under which no request gets a looser answer than under `old`, and what `new` forbids is forbidden.

@@ -101,6 +101,8 @@ impl Journal {
     /// Deletes a session and its records. The claim shows that nobody is running it.
     pub fn delete(&self, session: SessionKey, _claim: &Claim) -> Result<()> {
         let mut connection = self.connection();
+        // Otherwise its words would stay in the file's free pages.
+        connection.pragma_update(None, "secure_delete", true)?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute("DELETE FROM records WHERE session = ?", [session.0])?;
         transaction.execute("DELETE FROM digests WHERE session = ?", [session.0])?;

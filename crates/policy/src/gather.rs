@@ -11,7 +11,7 @@ use crate::shell::{self, Reach};
 /// How many folders above a write are searched for a `CACHEDIR.TAG`.
 const MAX_CACHE_DEPTH: usize = 16;
 
-/// The requests for one access, at most one for each permission.
+/// The requests for one access, at most one for each permission and need.
 pub fn requests(access: &Access, place: &Place, files: &dyn FileView) -> Vec<Request> {
     let mut gathered = Gathered { place, files, requests: Vec::new() };
     match access {
@@ -42,7 +42,7 @@ struct Gathered<'a> {
 impl<'a> Gathered<'a> {
     fn add(&mut self, permission: &'a str, need: Need, targets: impl IntoIterator<Item = Target>) {
         for target in targets {
-            match self.requests.iter_mut().find(|(name, ..)| *name == permission) {
+            match self.requests.iter_mut().find(|(name, known, _)| (*name, *known) == (permission, need)) {
                 Some((.., targets)) => targets.push(target),
                 None => self.requests.push((permission, need, vec![target])),
             }
@@ -79,8 +79,10 @@ impl<'a> Gathered<'a> {
         let scratch = need == Need::Screening && self.place.scratch_root(resolved).is_some();
         self.add("edit", need, [Target::Path(facts.clone())]);
         if facts.is_outside() && !scratch {
-            self.add("external_directory", Need::Approval, [outside(facts.clone())]);
-            if !self.place.writable.iter().any(|folder| within(resolved, folder)) {
+            let listed = self.place.writable.iter().any(|folder| within(resolved, folder));
+            // Listing a folder approves commands' writes there, though a deny rule still holds.
+            self.add("external_directory", if listed { need } else { Need::Approval }, [outside(facts.clone())]);
+            if !listed {
                 self.add("isolation_escalation", Need::Escalation, [outside(facts.clone())]);
             }
         }

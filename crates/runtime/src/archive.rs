@@ -139,10 +139,10 @@ impl Host {
 
     fn delete_records(&self, row: &SessionRow) -> Result<(), Error> {
         self.journal()?.delete(row.key, &claim(self, row)?).map_err(|cause| self.store_error(cause))?;
-        match std::fs::remove_dir_all(self.saved_output(&row.id)?) {
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(self.store_error(cause)),
-            _ => Ok(()),
-        }
+        let of_server = self.data_dir()?.join("server").join(format!("{}.json", row.id));
+        let removed = [std::fs::remove_dir_all(self.saved_output(&row.id)?), std::fs::remove_file(of_server)];
+        let mut faults = removed.into_iter().filter_map(Result::err);
+        faults.find(|cause| cause.kind() != std::io::ErrorKind::NotFound).map_or(Ok(()), |it| Err(self.store_error(it)))
     }
 
     pub(crate) fn find_session(&self, id: &str, directory: &Path) -> Result<SessionRow, Error> {

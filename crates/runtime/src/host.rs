@@ -85,15 +85,18 @@ impl Host {
             return Ok(journal.clone());
         }
         let folder = self.env.create_data_dir().map_err(|cause| self.store_error(cause))?;
-        let journal = Journal::open(&folder).map_err(|cause| match cause {
+        Ok(opened.insert(Journal::open(&folder).map_err(|cause| self.unopened(cause))?).clone())
+    }
+
+    pub(crate) fn unopened(&self, cause: toprope_journal::Error) -> Error {
+        let mut error = self.store_error(&cause);
+        match cause {
             toprope_journal::Error::Newer { .. } => {
-                let mut error = self.store_error(cause);
                 error.hint = "Upgrade Toprope, or set XDG_DATA_HOME to another folder.".into();
-                error
             }
-            cause => self.store_error(cause),
-        })?;
-        Ok(opened.insert(journal).clone())
+            _ => error.hint += " If journal.db is damaged, move it away.",
+        }
+        error
     }
 
     pub(crate) fn store(&self) -> Result<Store, Error> {

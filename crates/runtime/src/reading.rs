@@ -24,6 +24,11 @@ const PAGE: usize = 256;
 
 /// Looks at a run just before its `session.end`, and may raise notices about it.
 pub trait Reader: Send + Sync {
+    /// What is amiss with its settings. As a part of `resolve`, it starts nothing.
+    fn check(&self, _host: &Host, _loaded: &Loaded) -> Vec<Notice> {
+        Vec::new()
+    }
+
     /// It is dropped if it has not finished shortly after an abort.
     fn run_ending<'a>(&'a self, run: &'a EndingRun<'a>) -> BoxFuture<'a, Vec<Notice>>;
 }

@@ -37,6 +37,11 @@ impl Stance {
         Self { agent: agent.clone(), ancestors: Vec::new(), depth: 0, read_only: !agent.writes, goal: None }
     }
 
+    /// The agents whose rules and `steps` it has: the one that it leads in place of, if it was routed to, and itself.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.ancestors.iter().filter(|_| self.depth == 0).chain([&self.agent.name]).map(String::as_str)
+    }
+
     /// The stance of an agent that works for this one, or in its place, and can do no more than it can.
     pub fn beneath(&self, agent: &Agent) -> Self {
         Self {
@@ -84,7 +89,8 @@ impl Role {
 
     /// Its `steps`, which a reload may have lowered.
     pub fn steps(&self) -> Option<u64> {
-        self.setup.resolved.config().agent.get(&self.stance.agent.name)?.steps.map(u64::from)
+        let agents = &self.setup.resolved.config().agent;
+        self.stance.names().filter_map(|name| agents.get(name)?.steps).map(u64::from).min()
     }
 
     /// The run's limits, where this agent leads it.
@@ -155,11 +161,11 @@ pub(crate) fn policy(setup: &Setup, stance: &Stance) -> Policy {
     let Setup { resolved, place, confined, .. } = setup;
     let (loaded, config) = (&resolved.loaded, resolved.config());
     let idle_once = &config.experimental.permission_idle_once;
-    let inherited: Vec<Vec<Rule>> = stance.ancestors.iter().flat_map(|agent| loaded.rule_layers(agent)).collect();
+    let inherited: Vec<Vec<Rule>> = stance.ancestors.iter().flat_map(|agent| loaded.rule_layers(&[agent])).collect();
     Policy::new(Settings {
         workspace: place.workspace.clone(),
         home: place.home.clone(),
-        layers: loaded.rule_layers(&stance.agent.name),
+        layers: loaded.rule_layers(&Vec::from_iter(stance.names())),
         inherited,
         grants: resolved.grants.clone(),
         autonomous: config.autonomous,

@@ -58,6 +58,11 @@ impl Host {
         Ok(self.0.inspect(options)?.providers(None, look_for_local).await)
     }
 
+    /// The hard error that a session with these options would meet, as far as that is known without starting anything.
+    pub fn check(&self, options: &Options) -> Result<(), Error> {
+        self.0.inspect(options)?.first_error().map_or(Ok(()), Err)
+    }
+
     /// The modes and tool list that a session with these options would start with. It needs no model.
     pub fn baseline(&self, options: &Options) -> Result<Baseline, Error> {
         self.0.baseline(options)

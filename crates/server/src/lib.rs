@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
-use toprope::{Error, Host};
+use toprope::{Error, ErrorCode, Host};
 
 use app::App;
 pub use extract::MAX_BODY_BYTES;
@@ -56,7 +56,16 @@ impl Server {
         };
         let listener = TcpListener::bind((settings.hostname.as_str(), settings.port)).await.map_err(unbound)?;
         let address = listener.local_addr().map_err(unbound)?;
-        Ok(Self { app: Arc::new(App::new(host, settings, address)?), listener, address })
+        let app = App::new(host, settings, address)?;
+        let mut options = app.settings.options.clone();
+        options.directory = Some(app.roots.first().into());
+        match app.host.check(&options) {
+            // A session may bring its own model, but cannot mend the server's flags.
+            Err(error) if error.code == ErrorCode::InvalidOptions && app.settings.audience == Audience::Shared => {
+                Err(error)
+            }
+            _ => Ok(Self { app: Arc::new(app), listener, address }),
+        }
     }
 
     pub fn url(&self) -> String {

@@ -99,6 +99,14 @@ fn options(app: &App, record: &Record, calls: &Arc<Calls>) -> Result<Options> {
 }
 
 impl Live {
+    /// Refuses what `open` would, as far as that can be known without opening.
+    pub async fn check(app: &Arc<App>, directory: PathBuf, record: &Record, asked: SwitchRequest) -> Result<()> {
+        check(app, directory.clone(), record, asked).await?;
+        let mut options = options(app, record, &Arc::default())?;
+        options.directory = Some(directory);
+        Ok(app.blocking(move |app| app.host.check(&options)).await?)
+    }
+
     /// Its modes are those asked for, or else the stricter of the record's and the server's.
     pub async fn open(
         app: &Arc<App>,

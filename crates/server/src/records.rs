@@ -57,7 +57,7 @@ impl Record {
     }
 }
 
-/// One file a session.
+/// One file a session, which goes when the session is deleted or pruned.
 pub(crate) struct Records(PathBuf);
 
 impl Records {
@@ -89,13 +89,6 @@ impl Records {
             Ok(())
         };
         write().map_err(|cause| unusable(id, cause))
-    }
-
-    pub fn remove(&self, id: &str) -> Result<(), Error> {
-        match std::fs::remove_file(self.path(id)) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(unusable(id, cause)),
-            _ => Ok(()),
-        }
     }
 
     fn path(&self, id: &str) -> PathBuf {

@@ -168,7 +168,7 @@ impl Held<'_> {
         app.admit(self.slot.stored.info().directory.into()).await
     }
 
-    /// If the new options are refused, the record is left as it was.
+    /// If the new options are refused, the session and its record are left as they were.
     async fn reopen(&self, app: &Arc<App>, mut request: SessionRequest) -> Result<Arc<Live>> {
         app.check_not_draining()?;
         let (slot, directory) = (self.slot, self.directory(app).await?);
@@ -185,6 +185,9 @@ impl Held<'_> {
         let record = app.blocking(move |app| app.records.read(&id)).await?;
         let modes = SwitchRequest { autonomous: request.autonomous, sandbox: request.sandbox };
         let record = record.unwrap_or_else(|| Record::new(slot.owner.clone())).amended(request);
+        if slot.current().is_some() {
+            Live::check(app, directory.clone(), &record, modes).await?;
+        }
         self.close().await;
         let seat = app.seat().await?;
         let live = Live::open(app, directory, Some(slot.id.clone()), record, modes).await?;
@@ -208,9 +211,8 @@ impl Held<'_> {
 
     pub async fn delete(&self, app: &Arc<App>) -> Result<()> {
         self.close().await;
-        let (id, stored) = (self.slot.id.clone(), app.stored(&self.slot.id).await?);
-        // In this order, since a session with no record would count as the machine's own.
-        app.blocking(move |app| stored.delete().and_then(|()| app.records.remove(&id))).await?;
+        let stored = app.stored(&self.slot.id).await?;
+        app.blocking(move |_| stored.delete()).await?;
         lock(&app.slots).remove(&self.slot.id);
         self.slot.ended.cancel();
         Ok(())

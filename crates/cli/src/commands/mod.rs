@@ -80,7 +80,7 @@ impl From<io::Error> for Failure {
 
 /// For the subcommands that look beneath the SDK.
 fn host() -> toprope_runtime::Host {
-    toprope_runtime::Host::new(toprope_config::Environment::from_process())
+    toprope_runtime::Host::new(toprope_config::Environment::from_process()).with_readers(toprope_insight::readers())
 }
 
 fn print(text: &str) -> Outcome {

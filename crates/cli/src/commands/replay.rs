@@ -66,13 +66,18 @@ fn note(text: &str) -> std::io::Result<()> {
 
 fn what_if(host: &Host, session: &Stored, file: &Path, format: Format) -> Outcome {
     let text = toprope_config::read_text(file, CONFIG_BYTES).map_err(|cause| cause.to_string());
-    let config = text.and_then(|text| toprope_config::parse_jsonc(&text)).map_err(|cause| {
+    let config = text
+        .and_then(|text| toprope_config::parse_jsonc(if text.trim().is_empty() { "{}" } else { &text }))
+        .map_err(|cause| {
         Failure::Plain(format!(
             "{} cannot be read: {cause}\n  Give a file in the form of toprope.json.",
             file.display()
         ))
     })?;
-    let found = toprope_insight::what_if(host, session, &config)?;
+    let found = toprope_insight::what_if(host, session, &config).map_err(|mut error| {
+        error.message = error.message.replace("the host's config", &file.to_string_lossy());
+        error
+    })?;
     if format == Format::Json {
         return print_json(&found);
     }

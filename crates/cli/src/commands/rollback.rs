@@ -43,7 +43,7 @@ pub fn main(args: Args) -> Outcome {
     lines.extend(
         report
             .drop_commits
-            .map(|command| (Style::Bold, format!("The session's commits stay. To drop them: {command}"))),
+            .map(|command| (Style::Bold, format!("HEAD stays where the session moved it. To take it back: {command}"))),
     );
     let id = session.info().id;
     lines.extend(report.undo_to.map(|seq| (Style::Dim, format!("To undo this: toprope rollback {id} --to {seq}"))));

@@ -8,6 +8,7 @@ mod output;
 mod oversize;
 mod pinned;
 mod processes;
+mod resume;
 mod run;
 mod serve;
 mod setup;

@@ -170,3 +170,33 @@ fn compact_replaces_the_history_for_the_next_run() {
 fn limits_help_lists_the_keys() {
     assert_has(Scratch::new().toprope(&["run", "/limits help"]).exits(0).stdout, "budget.changes.files_total");
 }
+
+#[test]
+fn what_may_not_be_read_reaches_the_model_by_no_other_way() {
+    let rename = "*** Begin Patch\n*** Update File: key.pem\n*** Move to: key.txt\n*** End Patch";
+    let mut scratch = Scratch::new();
+    scratch.configure(json!({"permission": {"read": {"*.pem": "deny"}}}));
+    scratch.write("key.pem", "heron");
+    scratch.write("toprope.json", r#"{"instructions": ["key.pem"]}"#);
+    std::os::unix::fs::symlink(".git/config", scratch.repo.join("AGENTS.md")).unwrap();
+    let model = scratch.script(&[call("apply_patch", json!({"patchText": rename})), say("Done.")]);
+    let log = scratch.run(&["-m", &model, "Go"]).log();
+    assert_has(log.outputs()[0], "cannot be moved");
+    let left_out = log.each("turn.error", "message").join("\n");
+    assert_has(&left_out, "git's own folder");
+    assert_has(&left_out, "a rule denies reading it");
+}
+
+#[test]
+fn commands_write_in_a_listed_folder_unless_a_rule_denies_it() {
+    let mut scratch = Scratch::new();
+    scratch.write("../build/keep", "");
+    scratch.configure(json!({
+        "isolation": {"mode": "workspace-write", "writable": [scratch.root.join("build")]},
+        "permission": {"external_directory": {"*/keep": "deny"}},
+    }));
+    let lines = ["cp README.md ../build/", "touch ../build/keep", "touch ../build/a ../beside"];
+    let model = scratch.script(&[lines.map(bash).as_slice(), &[say("Done.")]].concat());
+    assert_eq!(scratch.run(&["-m", &model, "Go"]).log().statuses(), ["ok", "denied", "denied"]);
+    assert!(scratch.exists("../build/README.md"));
+}

@@ -261,3 +261,20 @@ fn a_private_server_takes_its_options_from_stdin_and_ends_with_it() {
     let refused = scratch.toprope_with_stdin(&["serve", "--private"], b"{\"sandbox\": \"tight\"}\n").exits(1).json();
     assert_has(&refused["error"]["message"], "sandbox");
 }
+
+#[test]
+fn refused_options_leave_a_session_as_it_was_and_refused_flags_start_no_server() {
+    let mock = Mock::with(|_| say("Done."));
+    let scratch = Scratch::with_mock(&mock);
+    assert_has(scratch.toprope(&["serve", "--port=0", "--agent=nobody"]).exits(1).stderr, "nobody");
+    let Served { client, process: _process } = Served::start(&scratch, &[]);
+    let id = client.session(json!({}));
+    let command = |arguments| {
+        client.ok(&format!("POST /v1/sessions/{id}/command"), json!({"name": "loop", "arguments": arguments}))
+    };
+    command("1h Watch the heron");
+    client.events(&id, 0).wait("session.end");
+    let looser = json!({"resume": id, "config": {"permission": {"bash": "allow"}}});
+    assert_eq!(client.refusal("POST /v1/sessions", looser), "400 invalid_options");
+    assert_has(command("status"), "Watch the heron");
+}

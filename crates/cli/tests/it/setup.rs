@@ -148,3 +148,27 @@ fn the_demo_says_which_model_plays_and_really_fixes_the_sample() {
     scratch.configure(json!({"model": "mock/main", "provider": {"mock": mock.provider()}}));
     assert_has(scratch.toprope(&["demo"]).exits(0).stderr, "Your model, mock/main");
 }
+
+#[test]
+fn a_session_that_cannot_start_names_the_config_that_may_be_why() {
+    let scratch = Scratch::new();
+    scratch.write("toprope.json", r#"{"model": "lab/m", "provider": {"lab": {}}}"#);
+    assert_has(scratch.toprope(&["run", "Go"]).exits(1).stderr, "toprope trust");
+    scratch.write("toprope.json", r#"{"model": "lab/m" "provider": {"#);
+    assert_has(scratch.toprope(&["run", "Go"]).exits(1).stderr, "toprope.json:1:");
+}
+
+#[test]
+fn doctor_names_settings_that_would_do_nothing() {
+    let mock = Mock::new([]);
+    for (config, words) in [
+        (json!({"autonomy": {"never_auto_approve": ["Bash"]}}), "the nearest is `bash`"),
+        (json!({"agent": {"general": {"model": "nope/x"}}}), "model of agent general"),
+        (json!({"telemetry": {"endpoint": "garbage"}}), "telemetry_unavailable"),
+        (json!({"bundle": {"uri": "bundle.json"}}), "config_unparsed"),
+    ] {
+        let mut scratch = Scratch::with_mock(&mock);
+        scratch.configure(config);
+        assert_has(scratch.toprope(&["doctor", "--strict", "--json"]).exits(1).stdout, words);
+    }
+}

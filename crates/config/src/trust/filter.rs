@@ -70,12 +70,12 @@ impl<'a> Filter<'a> {
             _ if is_empty_object => true,
             ["$schema"] | ["routing", "disable"] | ["question", "wait_seconds"] => true,
             ["agent", _, "prompt" | "description" | "mode" | "effort"] => true,
-            ["tools", "builtin" | "platform"] => self.ceiling == Ceiling::UsersValues || self.keeps_guards(key, value),
             ["permission", ..] | ["agent", _, "permission", ..] => value == "deny" || value == "ask",
             ["model" | "small_model"] | ["agent", _, "model"] => self.is_users_model(value),
             ["fallback_models"] => items().all(|model| self.is_users_model(model)),
             ["instructions"] => items().all(|path| path.as_str().is_some_and(|path| self.is_inside(path, folder))),
             ["autonomous"]
+            | ["tools", "builtin" | "platform"]
             | ["agent", _, "steps" | "disable"]
             | ["autonomy", "never_auto_approve"]
             | ["isolation", "mode" | "network" | "backend" | "protected" | "writable"]
@@ -126,6 +126,7 @@ impl<'a> Filter<'a> {
             _ if self.ceiling == Ceiling::Everything || limit == limits::BLOCKED.key => true,
             _ if limit == limits::PER_TOOL.key => limits::written(&without, &limits::PER_TOOL)
                 .any(|(caps, _)| key.last().is_some_and(|tool| caps.get(tool).is_some())),
+            _ if limit == limits::EXEMPT.key && baseline.origins.contains_key(limits::LINES.key) => true,
             _ => baseline.origins.contains_key(limit),
         };
         !limits::differing(&wanted, &tighten::limits(&wanted, &baseline.limits)).any(is_bound)

@@ -98,5 +98,5 @@ fn rules(loaded: &Loaded, agent: &str) -> Vec<String> {
     let line = |layer: &Vec<toprope_protocol::Rule>| {
         Vec::from_iter(layer.iter().map(|it| format!("{} {}({})", it.action, it.permission, it.pattern))).join(", ")
     };
-    loaded.rule_layers(agent).iter().map(line).collect()
+    loaded.rule_layers(&[agent]).iter().map(line).collect()
 }

@@ -202,3 +202,17 @@ fn a_request_may_only_tighten() {
     place.overrides.push(trust::check_request(&place.sources(), config).unwrap());
     assert_eq!(place.load().config.isolation.mode, SandboxMode::ReadOnly);
 }
+
+#[test]
+fn a_project_cannot_widen_the_users_tools_or_exempt_lines_from_their_limit() {
+    let place = Place::new();
+    place.project(json!({
+        "tools": { "builtin": ["read", "bash"] },
+        "autonomy": { "budget": { "changes": { "lines_exempt_paths": ["**"] } } },
+    }));
+    assert_eq!(ignored(&place), json!([]));
+    place.user(
+        json!({ "tools": { "builtin": ["read"] }, "autonomy": { "budget": { "changes": { "lines_total": 5 } } } }),
+    );
+    assert_eq!(ignored(&place), json!(["tools.builtin", "autonomy.budget.changes.lines_exempt_paths"]));
+}

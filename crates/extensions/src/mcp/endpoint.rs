@@ -17,7 +17,10 @@ pub(super) enum Endpoint {
 
 impl Endpoint {
     pub fn new(server: &McpServer) -> Result<Self, String> {
-        match server.transport().ok_or("a local server needs a `command`, and a remote one a `url`")? {
+        match server
+            .transport()
+            .ok_or("a local server needs a `command`, which is a list of words, and a remote one a `url`")?
+        {
             McpTransport::Local { command, environment } => {
                 Ok(Self::Local { command: command.to_vec(), environment: environment.clone() })
             }

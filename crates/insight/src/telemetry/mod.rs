@@ -6,8 +6,9 @@ mod settings;
 mod trace;
 
 use futures_util::future::BoxFuture;
+use toprope_config::Loaded;
 use toprope_protocol::{Notice, NoticeCode};
-use toprope_runtime::{EndingRun, Reader};
+use toprope_runtime::{EndingRun, Host, Reader};
 
 use settings::Settings;
 use trace::Tracer;
@@ -28,6 +29,14 @@ impl Fault {
 pub(crate) struct Export;
 
 impl Reader for Export {
+    fn check(&self, host: &Host, loaded: &Loaded) -> Vec<Notice> {
+        let notice = |Fault { cause, hint }| {
+            let message = format!("No trace can be exported: {}.", cause.trim_end_matches('.'));
+            Notice::new(NoticeCode::TelemetryUnavailable, message, hint)
+        };
+        Settings::read(host.env(), loaded.config.telemetry.as_ref()).err().map(notice).into_iter().collect()
+    }
+
     fn run_ending<'a>(&'a self, run: &'a EndingRun<'a>) -> BoxFuture<'a, Vec<Notice>> {
         let notice = |Fault { cause, hint }| {
             let message = format!("This run's trace was not exported in full: {}.", cause.trim_end_matches('.'));

@@ -106,6 +106,6 @@ fn check_store(host: &Host) -> Result<(), Error> {
     let journal = Journal::path(&folder);
     match [nearest, &journal].into_iter().find(|path| path.exists() && !is_writable(path)) {
         Some(path) => Err(fault(path, "cannot be written")),
-        None => Journal::check(&folder).map_err(|cause| host.store_error(cause)),
+        None => Journal::check(&folder).map_err(|cause| host.unopened(cause)),
     }
 }

@@ -101,6 +101,10 @@ impl Host {
 }
 
 impl Inspection {
+    pub fn first_error(&self) -> Option<Error> {
+        self.setup.resolved.first_error()
+    }
+
     pub fn config(&self) -> &Loaded {
         &self.setup.resolved.loaded
     }

@@ -4,7 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use toprope_config::{Loaded, read_text};
+use toprope_policy::{Policy, Settings};
 use toprope_protocol::{Notice, NoticeCode};
+
+use super::agents::DEFAULT_AGENT;
 
 /// All instruction files together. They are sent with every request.
 const MAX_CHARS: usize = 64 * 1024;
@@ -32,7 +35,7 @@ pub(crate) fn read(loaded: &Loaded, user_dir: Option<&Path>, directory: &Path) -
             let message = format!("The instructions in {} {what}.", path.display());
             notices.push(Notice::new(NoticeCode::InstructionsTruncated, message, hint).about(path.to_string_lossy()));
         };
-        match text_of(&path, confined.then_some(&loaded.workspace)) {
+        match text_of(&path, confined.then_some(loaded)) {
             Err(cause) => report(format!("were left out: {cause}"), "Mend the file, or stop naming it."),
             Ok(whole) if kept.iter().any(|other| other.text == whole) => {}
             Ok(whole) => {
@@ -59,10 +62,24 @@ fn agents_file(folder: &Path) -> Option<PathBuf> {
     spellings.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok())
 }
 
-fn text_of(path: &Path, within: Option<&PathBuf>) -> io::Result<String> {
+fn text_of(path: &Path, untrusted: Option<&Loaded>) -> io::Result<String> {
     let real = path.canonicalize()?;
-    if within.is_some_and(|workspace| !real.starts_with(workspace)) {
-        return Err(io::Error::other("it leads outside a project that is not trusted"));
+    if let Some(why) = untrusted.and_then(|loaded| out_of_reach(&real, loaded)) {
+        return Err(io::Error::other(why));
     }
     Ok(read_text(&real, MAX_FILE_BYTES)?.replace("\r\n", "\n").trim().to_owned())
+}
+
+/// Why a project that is not trusted may not have this file sent to the model.
+fn out_of_reach(real: &Path, loaded: &Loaded) -> Option<&'static str> {
+    let Ok(inside) = real.strip_prefix(&loaded.workspace) else {
+        return Some("it leads outside a project that is not trusted");
+    };
+    if inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        return Some("it leads into git's own folder, in a project that is not trusted");
+    }
+    let (workspace, layers) = (loaded.workspace.clone(), loaded.rule_layers(&[DEFAULT_AGENT]));
+    Policy::new(Settings { workspace, layers, ..Settings::default() })
+        .hides(inside)
+        .then_some("a rule denies reading it")
 }

@@ -82,6 +82,7 @@ impl Resolved {
         let skills = skills::discover(&places);
         notices.extend(commands::discover(&places).notices);
         notices.extend(skills.notices.iter().chain(&bundle.notices).cloned());
+        notices.extend(host.readers.iter().flat_map(|reader| reader.check(host, &loaded)));
         let mut resolved = Self {
             host: host.clone(),
             directory: spot.directory.clone(),
@@ -125,6 +126,19 @@ impl Resolved {
             Notice::new(NoticeCode::SandboxDegraded, message, "Use `--sandbox workspace-write` to keep them from it.")
         });
         self.loaded.notices.iter().chain(&self.notices).cloned().chain(unconfined).collect()
+    }
+
+    /// With no session there are no notices, so the hint has those that may be the real cause.
+    pub fn first_error(&self) -> Option<Error> {
+        use NoticeCode::{ConfigKeyIgnored, ConfigUnparsed, ProjectConfigUntrusted};
+        let mut error = self.errors.first()?.clone();
+        for code in [ConfigUnparsed, ProjectConfigUntrusted, ConfigKeyIgnored] {
+            let notice = self.loaded.notices.iter().find(|notice| notice.code == code);
+            if let Some(Notice { message, hint, .. }) = notice.filter(|_| self.loaded.invalid_options.is_none()) {
+                error.hint += &format!("\nThis may be why ({code}): {message} {hint}");
+            }
+        }
+        Some(error)
     }
 
     pub fn models(&self) -> Models<'_> {
@@ -233,6 +247,11 @@ impl Resolved {
         }
         if let Some((id, Err(error))) = self.summary_model().map(|id| (id.to_owned(), self.models().choose(id))) {
             self.ignore(&format!("summary model {id}"), &error.message, &error.hint);
+        }
+        let others = self.agents.iter().filter(|agent| agent.name != self.lead && agent.name != agents::COMPACTION);
+        let unusable = |agent: &Agent| Some((agent.name.clone(), self.models().choose(agent.model.as_ref()?).err()?));
+        for (name, error) in Vec::from_iter(others.filter_map(unusable)) {
+            self.ignore(&format!("model of agent {name}"), &error.message, &error.hint);
         }
         match self.agents.iter().find(|agent| agent.name == self.lead) {
             Some(lead) => self.model_for(lead).map(drop),

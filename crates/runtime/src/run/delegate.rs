@@ -109,7 +109,10 @@ impl Worker<'_> {
             Ok(role) => role,
             Err(error) => return Ok(Output::error(format!("{} {}", error.message, error.hint))),
         };
-        role.model.notices(&resolved.loaded).for_each(|notice| self.run.raise(notice));
+        role.model
+            .notices(&resolved.loaded)
+            .chain(role.policy.inactive_ask_rules())
+            .for_each(|notice| self.run.raise(notice));
         let worker = Worker::beneath(self.run, &call.id, Some(role));
         if worker.view(|thread| thread.prompts.is_empty()) {
             worker.record(EventKind::Prompt(Text::new(prompt)));

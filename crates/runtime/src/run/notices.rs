@@ -1,6 +1,6 @@
 //! Keeping the stream, the model and the hooks up to date with what is degraded.
 
-use toprope_protocol::event::{Reminder, ReminderKind};
+use toprope_protocol::event::{NoticeCleared, Reminder, ReminderKind};
 use toprope_protocol::{EventKind, Notice, NoticeCode};
 
 use super::{Halt, Run};
@@ -23,6 +23,13 @@ impl Run {
             self.recorder().raise(notice.clone());
         }
         lock(&self.notices).standing = lead.notices();
+    }
+
+    /// Tells a host that follows several runs which of the last one's notices no longer hold.
+    pub(super) fn close_notices(&self, earlier: Vec<Notice>) {
+        for over in earlier.into_iter().filter(|notice| !self.opening_notices.iter().any(|it| it.is_same(notice))) {
+            self.recorder().record(None, EventKind::NoticeCleared(NoticeCleared::new(over.code, over.subject)));
+        }
     }
 
     pub(super) fn raise(&self, notice: Notice) {

@@ -13,10 +13,10 @@ use super::{Control, Halted, Run, Work};
 use crate::Options;
 use crate::connect::Setup;
 use crate::last_tools::{remember_tools, vanished_tools};
-use crate::options::Said;
+use crate::options::{Said, invalid};
 use crate::resolve::agents::{self, Agent};
 use crate::role::{GoalPhase, Role, Stance};
-use crate::session::Core;
+use crate::session::{Bounds, Core};
 use crate::state::{Fact, Item};
 use crate::sync::lock;
 
@@ -91,7 +91,7 @@ fn lead_for(core: &Core, setup: Arc<Setup>, options: &Options, work: &Work) -> R
         if specialist.model.is_some() {
             model = resolved.model_for(specialist)?;
         }
-        // Nobody chose this agent, so the wording of a prompt must not shed the usual one's denials.
+        // Nobody chose this agent, so the wording of a prompt must not shed the usual one's bounds.
         stance = Stance { depth: 0, ..stance.beneath(specialist) };
     }
     let phase = |goal: &Goal| if goal.contract.is_some() { GoalPhase::Working } else { GoalPhase::Planning };
@@ -102,6 +102,15 @@ fn lead_for(core: &Core, setup: Arc<Setup>, options: &Options, work: &Work) -> R
             .view(|state| state.goal.as_ref().filter(|goal| goal.is_active()).map(|state| phase(&state.goal))),
         Work::Prompt(_) | Work::Compact | Work::Shell(_) => None,
     };
+    if stance.goal.is_some() {
+        let working =
+            Role::new(setup.clone(), Stance { goal: Some(GoalPhase::Working), ..stance.clone() }, model.clone());
+        if let Some(Err(absence)) = working.tool("bash") {
+            let message =
+                format!("A goal's checks need `bash`, which is absent: {}.", absence.reason.trim_end_matches('.'));
+            return Err(invalid(message, "Allow it, or give the task as an ordinary prompt."));
+        }
+    }
     Ok(Role::new(setup, stance, model))
 }
 
@@ -119,8 +128,12 @@ impl Run {
             recorder.view(|state| state.worktree_branch.clone()),
         );
         let limits = Fact::Limits(Box::new(resolved.loaded.limits.clone()));
-        recorder.record_all(None, [EventKind::SessionStart(start).into(), limits.into()]);
+        let bounds = Bounds::of(&self.options, resolved.config());
+        let (is_new, earlier_notices) = recorder.view(|state| (state.bounds != bounds, state.run.notices.clone()));
+        let bounds = is_new.then(|| Fact::Bounds(bounds).into());
+        recorder.record_all(None, [EventKind::SessionStart(start).into(), limits.into()].into_iter().chain(bounds));
         self.open_notices(lead);
+        self.close_notices(earlier_notices);
         let title = match work {
             Work::Prompt(said) | Work::Goal(_, said) => &said.text,
             _ => "",

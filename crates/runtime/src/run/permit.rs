@@ -79,7 +79,8 @@ impl Worker<'_> {
             let ruling = match &denial {
                 Some(denial) => denial.clone(),
                 None if self.is_user => Ruling::Allow(DecisionSource::User),
-                None if passage.hook_allows => Ruling::Allow(DecisionSource::Hook),
+                // The hook answered for a call inside the sandbox.
+                None if passage.hook_allows && request.permission != ESCALATION => Ruling::Allow(DecisionSource::Hook),
                 None => match self.adjudicate(call, &requests, &outcome, &mut consultation).await? {
                     Some(ruling) => ruling,
                     None => self.ask(call, access, request).await?,

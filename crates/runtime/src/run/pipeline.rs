@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join;
+use toprope_config::HookEvent;
 use toprope_model::ToolCall;
 use toprope_policy::budget::WAITING;
 use toprope_protocol::event::{ToolOutput, ToolResult};
@@ -92,7 +93,14 @@ impl Worker<'_> {
         {
             output.text += &format!("\n\n{found}");
         }
-        if output.status != ToolStatus::Denied {
+        if !passage.written.is_empty() && role.setup.links.hooks.has(HookEvent::PostToolUse) {
+            // What a formatter does to the file is a part of the call, or a rollback would take it for a person's edit.
+            let hooks = async {
+                self.post_tool_hooks(call, &access, &mut output).await;
+                Ok(Step::Done(Output::ok("")))
+            };
+            drop(self.measured(call, Writer::Command, passage, hooks).await);
+        } else if output.status != ToolStatus::Denied {
             self.post_tool_hooks(call, &access, &mut output).await;
         }
         Ok(output)

@@ -87,14 +87,17 @@ impl Worker<'_> {
             if failure.error.code == ErrorCode::ContextOverflow {
                 overflows += 1;
                 self.recover_from_overflow(role, line, failure.error, overflows).await?;
-            } else if !passing {
+            } else if !passing && !matches!(failure.error.code, ErrorCode::RateLimited | ErrorCode::ProviderUnavailable)
+            {
                 return Err(run.halt(failure.error));
-            } else if attempt < line.model(role).max_retries {
+            } else if passing && attempt < line.model(role).max_retries {
                 self.wait_to_retry(&failure, attempt).await?;
                 attempt += 1;
             } else if let Some(next) = role.setup.resolved.fallbacks.get(next_fallback) {
                 self.announce_fallback(role, next, &failure);
                 (line.fallback, attempt) = (Some((next_fallback, run.now_ms())), 0);
+            } else if !passing {
+                return Err(run.halt(failure.error));
             } else if patient {
                 self.wait_to_retry(&failure, attempt.saturating_add(rounds)).await?;
                 (line.fallback, rounds) = (None, rounds.saturating_add(1));

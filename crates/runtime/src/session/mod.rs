@@ -1,6 +1,7 @@
 //! A session: one conversation in one directory, and the runs that are worked in it.
 
 mod attach;
+mod bounds;
 mod commands;
 mod modes;
 mod open;
@@ -26,6 +27,7 @@ use crate::run::{self, Breaker, Control, Work};
 use crate::state::{Events, Feed, Recorder};
 use crate::sync::lock;
 use crate::{Host, Options};
+pub(crate) use bounds::Bounds;
 pub use commands::{CommandInfo, GoalBudget, Response};
 pub(crate) use open::{claim, recover};
 pub use status::{AgentInfo, Status};

@@ -6,7 +6,7 @@ use toprope_journal::{Claim, NewSession, SessionRow};
 use toprope_protocol::{EndReason, Error, EventKind, GoalStatus};
 use toprope_workspace::{PathClass, Rules, Site, worktree};
 
-use super::{Core, Session, busy};
+use super::{Bounds, Core, Session, busy};
 use crate::connect::{Links, Setup, fetch_bundle};
 use crate::options::invalid;
 use crate::resolve::models::Scripts;
@@ -18,7 +18,7 @@ use crate::{Host, Options};
 
 impl Host {
     /// Assembles a session. Nothing is stored of one that fails to assemble.
-    pub async fn open(&self, options: Options) -> Result<Session, Error> {
+    pub async fn open(&self, mut options: Options) -> Result<Session, Error> {
         let earlier = self.earlier_session(&options)?;
         let resumed = earlier.clone().filter(|_| !options.fork);
         let held = resumed.as_ref().map(|row| claim(self, row)).transpose()?;
@@ -26,6 +26,10 @@ impl Host {
             Some(row) => Spot::of(row)?,
             None => Spot::here(&options)?,
         };
+        if let Some(row) = &earlier {
+            let config = spot.load(self, &options).config;
+            Bounds::stored(self, row)?.hand_down(&mut options, &config);
+        }
         let id = resumed.as_ref().map_or_else(|| self.new_session_id(), |row| row.id.clone());
         let scripts = Scripts::default();
         let mut resolved = self.resolve(&options, &spot, &scripts).await?;
@@ -101,7 +105,7 @@ impl Host {
         let bundle = fetch_bundle(self, &loaded).await?;
         let inputs = Inputs { host: self, options, spot, loaded, bundle, scripts: scripts.clone() };
         let resolved = Resolved::new(inputs);
-        resolved.errors.first().cloned().map_or(Ok(resolved), Err)
+        resolved.first_error().map_or(Ok(resolved), Err)
     }
 
     fn earlier_session(&self, options: &Options) -> Result<Option<SessionRow>, Error> {

@@ -15,6 +15,7 @@ use toprope_policy::question::Choice;
 use toprope_protocol::event::{Denial, PermissionAsked, SessionEnd};
 use toprope_protocol::{Decision, DecisionSource, EndReason, Event, EventKind, Notice, Severity, Todo};
 
+use crate::session::Bounds;
 pub(crate) use entries::{Interruption, not_run};
 pub(crate) use goal::GoalState;
 pub(crate) use history::History;
@@ -99,6 +100,7 @@ pub(crate) struct State {
     /// The files changed in any run.
     pub changed: BTreeSet<String>,
     pub worktree_branch: Option<String>,
+    pub bounds: Bounds,
     /// The `seq` before each run that began with a prompt, less those that were taken back.
     pub undo_points: Vec<u64>,
     main: Thread,
@@ -239,6 +241,7 @@ impl State {
                     "The user rolled back changes that you made to files. Read a file again before relying on it.";
                 self.main.history.tell(words.into());
             }
+            Fact::Bounds(bounds) => self.bounds = bounds,
             Fact::Worktree { branch } => self.worktree_branch = Some(branch),
             // The time before the next record was not the run's own.
             Fact::Recovered | Fact::CarriedOn => {

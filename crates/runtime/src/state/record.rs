@@ -8,6 +8,8 @@ use toprope_policy::question::Choice;
 use toprope_protocol::{Image, Limits, Todo, Usage};
 use toprope_workspace::Footprint;
 
+use crate::session::Bounds;
+
 /// A fact that a session needs to carry on, and that events leave out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -23,6 +25,8 @@ pub(crate) enum Fact {
     },
     /// The limits that a run started with.
     Limits(Box<Limits>),
+    /// The options that confine this run and, until they change, later ones.
+    Bounds(Bounds),
     /// Words for the model that are neither a prompt nor a reminder.
     Told(String),
     /// The main agent's state as it was before a prompt that was taken back.
@@ -77,6 +81,7 @@ pub(crate) struct Private {
 impl Private {
     /// The kind of the main agent's summaries.
     pub const SUMMARY: &str = "summary";
+    pub const BOUNDS: &str = "bounds";
 
     pub fn kind(&self) -> &'static str {
         match self.fact {
@@ -84,6 +89,7 @@ impl Private {
             Fact::Images(_) => "images",
             Fact::Requests { .. } => "requests",
             Fact::Limits(_) => "limits",
+            Fact::Bounds(_) => Self::BOUNDS,
             Fact::Told(_) => "told",
             Fact::Rewind { .. } => "rewind",
             Fact::Todos(_) => "todos",

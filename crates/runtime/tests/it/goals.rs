@@ -134,3 +134,9 @@ async fn a_contract_with_more_checks_than_the_flood_guard_allows_calls_can_be_me
     let rig = Rig::new(Mock::new([many].into_iter().chain(finishing())), config);
     assert_eq!(state(rig.run("/goal Make it").await.ended("completed")), "complete");
 }
+
+#[tokio::test]
+async fn a_goal_that_could_never_be_checked_does_not_start() {
+    let log = Rig::new(Mock::new([]), json!({"tools": {"builtin": ["read", "write"]}})).run("/goal Make it").await;
+    assert_has(log.ended("error").first("session.error"), "checks need `bash`");
+}

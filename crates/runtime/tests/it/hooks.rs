@@ -97,3 +97,21 @@ async fn a_failed_hook_denies_unless_told_to_allow_and_binds_subagents() {
         assert_eq!((log.statuses()[0], log.notice_codes()), (status, vec!["hook_failed"]));
     }
 }
+
+#[tokio::test]
+async fn what_a_formatter_does_is_rolled_back_with_the_call() {
+    let rig = hooked(vec![write("README.md", "rough\n"), say("Done.")], "PostToolUse", "echo neat > README.md");
+    let log = rig.run("Go").await;
+    assert_eq!((log.statuses(), rig.scratch.read("README.md")), (vec!["ok"], "neat\n".into()));
+    rig.host().stored(log.session(), &rig.scratch.repo).unwrap().rollback(Default::default()).unwrap();
+    assert_eq!(rig.scratch.read("README.md"), "# Sample\n");
+}
+
+#[tokio::test]
+async fn allowing_a_call_does_not_let_it_out_of_the_sandbox() {
+    let allow = printing(json!({"hookSpecificOutput": {"permissionDecision": "allow"}}));
+    let mut rig = hooked(vec![bash("touch ../outside"), say("Done.")], "PreToolUse", &allow);
+    rig.scratch.configure(json!({"isolation": {"mode": "workspace-write"}}));
+    assert_eq!(rig.run("Go").await.statuses(), ["denied"]);
+    assert!(!rig.scratch.exists("../outside"));
+}

@@ -75,3 +75,10 @@ async fn the_time_limit_cuts_a_silent_request_short() {
     rig.clock.advance(1).await;
     run.finish().await.ended("budget_limited TIME_LIMIT");
 }
+
+#[tokio::test]
+async fn a_fallback_answers_when_the_wait_would_be_hours() {
+    let closed = Reply::Raw("HTTP/1.1 429 Later\r\nretry-after: 7200\r\nconnection: close\r\n\r\n".into());
+    let rig = Rig::new(Mock::new([closed, say("Done.")]), json!({"fallback_models": ["mock/small"]}));
+    assert_eq!(rig.run("Go").await.ended("completed").notice_codes(), ["model_fallback"]);
+}

@@ -100,3 +100,22 @@ async fn an_unknown_agent_is_an_error_that_names_the_others() {
     assert_eq!(log.ended("completed").statuses(), ["error"]);
     assert_has(log.outputs()[0], "general");
 }
+
+#[tokio::test]
+async fn a_routed_specialist_keeps_the_usual_agents_asks_and_steps() {
+    let config = json!({
+        "agent": {"build": {"steps": 2, "permission": {"edit": "ask"}}},
+        "autonomy": {"budget": {"continuations": 0}},
+        "isolation": {"mode": "workspace-write"},
+    });
+    let log = Rig::new(Mock::with(|_| write("a", "a")), config).run("Find the root cause of the crash").await;
+    assert_eq!(log.each("agent.routed", "agent"), ["debug"]);
+    assert_eq!(log.ended("step_limit AGENT_MODEL_TURN_LIMIT").statuses(), ["denied", "denied"]);
+}
+
+#[tokio::test]
+async fn a_subagents_overridden_ask_rule_is_named() {
+    let mock = Mock::new([call("task", task("Look")), say("Seen."), say("Done.")]);
+    let log = Rig::new(mock, json!({"agent": {"general": {"permission": {"bash": "ask"}}}})).run("Go").await;
+    assert_eq!(log.notice("ask_rule_inactive")["subject"], "bash");
+}

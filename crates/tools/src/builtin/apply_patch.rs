@@ -46,13 +46,16 @@ struct Located {
     action: Action,
 }
 
-fn start(Arguments { patch_text }: Arguments, Call { context, .. }: Call) -> Result<Step, String> {
+fn start(Arguments { patch_text }: Arguments, Call { context, hidden, .. }: Call) -> Result<Step, String> {
     let parsed =
         patch::parse(&patch_text).map_err(|problem| format!("`patchText` is not a valid patch: {problem}."))?;
     let (mut paths, mut operations) = (Vec::new(), Vec::new());
     for operation in parsed {
         let path = context.path("patchText", &operation.path)?;
         let move_to = operation.move_to.map(|to| context.path("patchText", &to)).transpose()?;
+        if move_to.is_some() && [Ok(path.clone()), path.canonicalize()].iter().flatten().any(|path| hidden(path)) {
+            return Err(format!("A rule denies reading {}, so it cannot be moved.", operation.path));
+        }
         paths.extend([Some(path.clone()), move_to.clone()].into_iter().flatten());
         operations.push(Located { path, move_to, action: operation.action });
     }

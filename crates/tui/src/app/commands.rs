@@ -132,7 +132,8 @@ impl App {
         let left = report.conflicts.iter().chain(&report.unrestorable);
         let mut detail: Vec<String> =
             left.map(|file| format!("Left as it is: {}: {}", file.path, file.reason)).collect();
-        detail.extend(report.drop_commits.map(|line| format!("Its commits stay; to drop them: {line}")));
+        detail
+            .extend(report.drop_commits.map(|line| format!("HEAD stays where it was moved; to take it back: {line}")));
         let tone = if report.conflicts.is_empty() { Tone::Plain } else { Tone::Warning };
         self.say(
             tone,

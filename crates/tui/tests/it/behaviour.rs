@@ -26,10 +26,11 @@ async fn a_toggle_that_a_flag_holds_or_that_cannot_be_saved_says_so() {
     ui.see("--sandbox holds this value").await;
     assert_eq!(ui.cell("sandbox on ").fg, Color::Green);
     std::fs::remove_file(place.project.join("toprope.json")).unwrap();
-    // A link into a folder that cannot be made is unwritable for root too.
-    std::os::unix::fs::symlink("/proc/absent/toprope.json", place.project.join("toprope.json")).unwrap();
+    // A link into a folder that cannot exist is unwritable for root too.
+    std::os::unix::fs::symlink("replies.jsonl/x", place.project.join("toprope.json")).unwrap();
     ui.enter("/autonomous");
     ui.see("but was not saved").await;
+    std::fs::remove_file(place.project.join("toprope.json")).unwrap();
     ui.enter("/new");
     ui.see("you can leave alone").await;
     assert!(ui.screen().contains(" autonomous off  sandbox on"), "{}", ui.screen());

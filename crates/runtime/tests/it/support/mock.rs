@@ -15,6 +15,8 @@ pub enum Reply {
     Message { text: String, calls: Vec<(String, Value)>, usage: Option<(u64, u64)> },
     /// An HTTP status and its message.
     Failure(u16, String),
+    /// A whole HTTP response, after which the connection is closed.
+    Raw(String),
     /// Says nothing until the client hangs up.
     Silence,
 }
@@ -231,6 +233,7 @@ impl Shared {
             }
             let (status, kind, body) = match (self.responder)(&request) {
                 Reply::Silence => return io::copy(&mut reader, &mut io::sink()).map(drop),
+                Reply::Raw(response) => return stream.write_all(response.as_bytes()),
                 Reply::Failure(status, message) => {
                     (status, "application/json", json!({"error": {"message": message}}).to_string())
                 }
