@@ -160,6 +160,7 @@ impl App {
             sidebar::draw(self, &mut canvas);
         }
         input::editor(self, &mut canvas);
+        let above_editor = canvas.free;
         input::completions(self, &mut canvas);
         bars::strips(self, &mut canvas);
         self.drawn.request_scrolls = request::draw(self, &mut canvas);
@@ -169,6 +170,14 @@ impl App {
             canvas.targets.truncate(status_targets);
             (canvas.free, canvas.cursor) = (middle, None);
             self.drawn.selectable = dialog::draw(dialog, &mut canvas);
+            // What a tall dialog leaves of the editor's box would look like a fault.
+            let below = self.drawn.selectable.bottom() + 1;
+            if canvas.roomy && below > above_editor.bottom() {
+                Clear.render(
+                    Rect { y: below, height: middle.bottom().saturating_sub(below), ..above_editor },
+                    canvas.buffer,
+                );
+            }
         }
         let Canvas { buffer, targets, cursor, allowance, .. } = canvas;
         (self.drawn.targets, self.drawn.unfinished) = (targets, allowance.shortfalls > 0);
