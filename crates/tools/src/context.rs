@@ -68,11 +68,6 @@ impl Context {
         }
     }
 
-    /// Whether a command begun with `run_in_background` still runs.
-    pub fn has_running_jobs(&self) -> bool {
-        self.jobs.any_running()
-    }
-
     /// Ends the tree of every running job, and returns when they are gone. What they printed can still be read.
     pub async fn end_jobs(&self) {
         self.jobs.end_all().await;

@@ -142,7 +142,7 @@ impl Args {
             for event in events {
                 view.show(&event)?;
                 if let Event { kind: EventKind::SessionEnd(end), .. } = &event {
-                    code = exit_code(end);
+                    code = end.exit_code().into();
                 }
             }
             Ok(code)
@@ -234,18 +234,6 @@ fn send_without_a_run(out: &mpsc::Sender<Event>, kind: EventKind) {
     let seq = 1 + u64::from(matches!(&kind, EventKind::SessionEnd(end) if end.reason == EndReason::Error));
     // The printer has gone only if it failed, and it reports that itself.
     let _ = out.send(Event::new(kind, None, 1, now_ms, Some(seq), None));
-}
-
-fn exit_code(end: &SessionEnd) -> ExitCode {
-    ExitCode::from(match end.reason {
-        EndReason::Completed | EndReason::Blocked if end.degraded => 5,
-        EndReason::Completed => 0,
-        EndReason::Blocked | EndReason::Paused => 3,
-        EndReason::StepLimit | EndReason::BudgetLimited | EndReason::Stalled => 4,
-        EndReason::Degraded => 5,
-        EndReason::Aborted => 130,
-        _ => 1,
-    })
 }
 
 /// A command's name and arguments.

@@ -5,8 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use toprope::EndReason;
-use toprope::event::SessionEnd;
 
 use super::Fleet;
 use crate::log::{Ending, Entry, Log, State};
@@ -55,7 +53,7 @@ pub async fn main(Args { id, wait, json }: Args) -> Result<ExitCode> {
         }
         note(summary(&id, &ending));
     }
-    Ok(exit_code(&ending.end))
+    Ok(ending.end.exit_code().into())
 }
 
 pub fn summary(id: &Id, Ending { end, error, left_out, .. }: &Ending) -> String {
@@ -67,17 +65,4 @@ pub fn summary(id: &Id, Ending { end, error, left_out, .. }: &Ending) -> String 
     words.extend(left_out.iter().map(|path| format!("\n  not in the patch, being a repository: {path}")));
     words.extend(error.iter().map(|error| format!("\n  {error}")));
     words
-}
-
-/// As `toprope run` would exit.
-fn exit_code(end: &SessionEnd) -> ExitCode {
-    ExitCode::from(match end.reason {
-        EndReason::Completed | EndReason::Blocked if end.degraded => 5,
-        EndReason::Completed => 0,
-        EndReason::Blocked | EndReason::Paused => 3,
-        EndReason::StepLimit | EndReason::BudgetLimited | EndReason::Stalled => 4,
-        EndReason::Degraded => 5,
-        EndReason::Aborted => 130,
-        _ => 1,
-    })
 }

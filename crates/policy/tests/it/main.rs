@@ -36,7 +36,7 @@ impl Lab {
             config_dir: at("home/config"),
             data_dir: at("home/data"),
             readable: toprope_policy::toolchain_caches(&at("home"), |_| None),
-            writable: vec![at("shared")],
+            writable: vec![at("listed")],
         };
         let lab = Self { root, place };
         for file in ["README.md", "v", "sub/a.txt", "build/out.o", ".git/config", "../outside/keep/file", "../home/x"] {

@@ -159,7 +159,7 @@ fn what_lies_outside() {
         assert_eq!(lab.judge(&lab.sandboxed(&["allow * *"]), &access), "ask");
     }
     let elsewhere = Access::Command { line: "ls".into(), workdir: lab.outside() };
-    for access in [read("door/keep/file"), read("../home/.cargo/credentials.toml"), write("../shared/a"), elsewhere] {
+    for access in [read("door/keep/file"), read("../home/.cargo/credentials.toml"), write("../listed/a"), elsewhere] {
         assert_eq!(extra(&access), "external_directory", "{access:?}");
     }
     let scratch = bash("echo > /dev/null 2> /dev/stderr; touch /tmp/a $TMPDIR/b; rm door; cat /etc/hosts");

@@ -97,10 +97,6 @@ impl Jobs {
         })
     }
 
-    pub fn any_running(&self) -> bool {
-        lock(&self.0).jobs.iter().any(|job| job.is_running())
-    }
-
     pub async fn end_all(&self) {
         join_all(self.running().iter().map(|job| job.kill())).await;
     }

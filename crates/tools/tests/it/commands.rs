@@ -111,9 +111,8 @@ async fn a_job_is_read_waited_for_and_killed() {
     assert_eq!((&*waited.text, waited.waiting), ("begun\n[Still running]", true));
     let polled = session.run("bash_output", json!({ "shell_id": 1 })).await;
     assert_eq!((&*polled.text, polled.waiting), ("[Still running]", false));
-    assert!(session.call.context.has_running_jobs());
     assert_eq!(session.ok("kill_shell", json!({ "shell_id": "job-1" })).await, "[Killed]");
-    assert!(sleeper_is_gone(&session) && !session.call.context.has_running_jobs());
+    assert!(sleeper_is_gone(&session));
 }
 
 #[tokio::test]
@@ -137,7 +136,6 @@ async fn jobs_are_limited_and_end_with_their_context() {
     }
     session.fails("bash", job("true"), "the limit").await;
     session.call.context.end_jobs().await;
-    assert!(!session.call.context.has_running_jobs());
 
     session.ok("bash", job(SLEEPER)).await;
     sleeper_started(&session).await;
