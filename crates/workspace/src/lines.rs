@@ -1,6 +1,5 @@
 //! What a change of content costs in lines.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
@@ -36,20 +35,13 @@ pub fn cost(old: &[u8], new: &[u8], writer: Writer) -> u64 {
         Some(appended) if old.ends_with(b"\n") => (Vec::new(), split(appended)),
         _ => (split(old), split(new)),
     };
-    // Lines that only one side has cannot match. Without them, a whole rewrite is as quick to compare as a small edit.
-    let (old_shared, new_shared) = (shared(&old, &new), shared(&new, &old));
-    let operations = compare(&old_shared, &new_shared);
+    let operations = compare(&old, &new);
     let equal = operations.iter().filter(|operation| operation.tag() == DiffTag::Equal);
-    let kept: Vec<_> = equal.filter_map(|operation| new_shared.get(operation.new_range())).flatten().copied().collect();
+    let kept: Vec<_> = equal.filter_map(|operation| new.get(operation.new_range())).flatten().copied().collect();
     let lines = (old.len() + new.len() - 2 * kept.len()) as u64;
     let bytes = |lines: &[&[u8]]| lines.iter().map(|line| line.len() as u64).sum::<u64>();
     match writer {
         Writer::FileTool => lines,
         Writer::Command => lines.max((bytes(&new) - bytes(&kept)).div_ceil(BYTES_PER_LINE)),
     }
-}
-
-fn shared<'a>(lines: &[&'a [u8]], other: &[&[u8]]) -> Vec<&'a [u8]> {
-    let other: HashSet<_> = other.iter().copied().collect();
-    lines.iter().copied().filter(|line| other.contains(line)).collect()
 }

@@ -12,6 +12,7 @@ fn text_costs_what_was_added_and_removed() {
     assert_eq!(quiet(run.sh("seq 2 > new; sed -i s/sample/other/ README; rm old")), "README:2 new:2 old:4");
     assert_eq!(quiet(run.sh("echo one >> big")), "big:1");
     assert_eq!(quiet(run.sh("seq 5000 9000 > big")), "big:8002");
+    assert_eq!(quiet(run.sh("sed -i s/0$/x/ big")), "big:802");
 }
 
 #[test]
