@@ -195,6 +195,8 @@ impl Stored {
         let site = self.site()?;
         // A session that is open elsewhere has not crashed, and can be read as it is.
         match claim(&self.host, &self.row) {
+            // Loading a long session's state takes longer than all the rest.
+            Ok(_claim) if self.newest("session.end")? > self.newest("session.start")? => {}
             Ok(_claim) => recover(&self.host, &Recorder::load(&self.host, &self.row, |_| {})?, &site),
             Err(error) if error.code == ErrorCode::SessionBusy => {}
             Err(error) => return Err(error),
@@ -241,6 +243,10 @@ impl Stored {
             |paths: Vec<Left>| paths.into_iter().map(|Left { path, reason }| Unrestored { path, reason }).collect();
         let (conflicts, unrestorable) = (left(conflicts), left(unrestorable));
         Ok(RolledBack { restored, removed, conflicts, unrestorable, refused, drop_commits, undo_to })
+    }
+
+    fn newest(&self, kind: &str) -> Result<Option<u64>, Error> {
+        self.host.journal()?.newest(self.row.key, kind).map_err(|cause| self.host.store_error(cause))
     }
 
     fn site(&self) -> Result<Site, Error> {

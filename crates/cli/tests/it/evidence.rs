@@ -92,6 +92,18 @@ fn a_run_that_is_going_or_crashed_is_called_that() {
 }
 
 #[test]
+fn the_diff_has_what_a_later_run_changed_before_it_crashed() {
+    let scratch = Scratch::new();
+    work(&scratch, [say("Ready.")], &["Begin"]).exits(0);
+    let script = scratch.script(&[bash("echo late > begun; sleep 60"), bash("echo late > begun; sleep 60")]);
+    let mut running = scratch.start(&["--continue", "-m", &script, "Go on"]);
+    wait_until("the command has begun", || scratch.exists("begun"));
+    running.child.kill().unwrap();
+    running.child.wait().unwrap();
+    assert_has(scratch.toprope(&["diff", "last"]).exits(0).stdout, "b/begun");
+}
+
+#[test]
 fn other_rules_show_the_calls_that_they_would_treat_otherwise() {
     let mut scratch = Scratch::new();
     scratch.configure(json!({"permission": {"bash": {"touch *": "deny"}}}));
