@@ -16,7 +16,8 @@ pub struct Row {
 }
 
 pub(crate) fn rows(loaded: &Loaded) -> Vec<Row> {
-    let secrets = loaded.secrets();
+    let arguments = loaded.layers.iter().flat_map(|layer| &layer.arguments);
+    let secrets = Secrets::new(loaded.secret_values.iter().chain(arguments).cloned());
     let row = |key: &[String], value: &Value, source: String| Row {
         key: tree::dotted(key),
         value: masked(key, value, &secrets),
@@ -75,7 +76,13 @@ pub(crate) fn masked(key: &[String], value: &Value, secrets: &Secrets) -> Value 
                 || matches!(tree::names(key).as_slice(), [.., "headers" | "environment" | "env", _]);
             if is_credential && !text.is_empty() { MASK.into() } else { secrets.mask(&masked_url(text)).into() }
         }
-        Value::Array(items) => items.iter().map(|item| masked(key, item, secrets)).collect(),
+        Value::Array(items) => {
+            let is_secret_flag =
+                |item: &Value| item.as_str().is_some_and(|it| it.starts_with('-') && is_secret_name(it));
+            let follows_one = std::iter::once(false).chain(items.iter().map(is_secret_flag));
+            let shown = |(item, hidden)| if hidden { MASK.into() } else { masked(key, item, secrets) };
+            items.iter().zip(follows_one).map(shown).collect()
+        }
         Value::Object(object) => {
             object.iter().map(|(name, it)| (name.clone(), masked(&tree::child(key, name), it, secrets))).collect()
         }

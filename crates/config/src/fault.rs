@@ -144,7 +144,7 @@ pub(crate) fn invalid_options(faults: &[Fault], document: &Document) -> Option<E
 }
 
 /// Whether one letter is missing, added, wrong or swapped with the next, letter case aside.
-pub(crate) fn is_slip(written: &str, meant: &str) -> bool {
+pub fn is_slip(written: &str, meant: &str) -> bool {
     distance(written, meant) <= 1
 }
 

@@ -66,16 +66,18 @@ pub(crate) struct Layer {
     pub value: Value,
     pub faults: Vec<Fault>,
     pub key_vars: Vec<String>,
+    /// What its references put into commands.
+    pub arguments: Vec<String>,
 }
 
 impl Layer {
     /// A layer in which everything counts.
     pub fn trusted(document: Document, sources: &Sources, stamps: &mut Stamps) -> Self {
         let mut value = document.value.clone();
-        let Substitution { mut faults, key_vars, .. } =
+        let Substitution { mut faults, key_vars, arguments, .. } =
             Substitution::apply(&mut value, &sources.env, document.source.folder(&sources.directory), stamps);
         faults.extend(validate(&mut value));
-        Self { key_vars, ..Self::of_valid(document, value, faults) }
+        Self { key_vars, arguments, ..Self::of_valid(document, value, faults) }
     }
 
     /// `faults` are those found after parsing.
@@ -86,7 +88,7 @@ impl Layer {
         value.get_mut("permission").into_iter().for_each(spell_out);
         fold_common_mcp_servers(&mut value);
         fold_agent_names(&mut value);
-        Self { document, value, faults, key_vars: Vec::new() }
+        Self { document, value, faults, key_vars: Vec::new(), arguments: Vec::new() }
     }
 }
 

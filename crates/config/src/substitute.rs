@@ -45,11 +45,13 @@ pub(crate) struct Substitution<'a> {
     pub faults: Vec<Fault>,
     /// The variables that an `apiKey` or a bundle's `token` names.
     pub key_vars: Vec<String>,
+    /// What was put into commands. Any of it may be a credential, whatever it is called.
+    pub arguments: Vec<String>,
 }
 
 impl<'a> Substitution<'a> {
     pub fn apply(value: &mut Value, env: &'a Environment, folder: &'a Path, stamps: &'a mut Stamps) -> Self {
-        let mut this = Self { env, folder, stamps, faults: Vec::new(), key_vars: Vec::new() };
+        let mut this = Self { env, folder, stamps, faults: Vec::new(), key_vars: Vec::new(), arguments: Vec::new() };
         this.walk(value, &mut Key::new());
         // A key that cannot be read stays, empty, so that no request goes out without it.
         for fault in this.faults.iter().filter(|fault| !holds_a_key(&fault.key)) {
@@ -81,6 +83,7 @@ impl<'a> Substitution<'a> {
         let mut text = String::new();
         while let Some((before, reference, after)) = split(rest) {
             text.push_str(before);
+            let start = text.len();
             match reference {
                 Reference::Env(name) => {
                     text.push_str(self.env.get(name).unwrap_or_default());
@@ -92,6 +95,9 @@ impl<'a> Substitution<'a> {
                     let content = read_text(&path, MAX_BYTES);
                     text.push_str(content.map_err(|error| format!("cannot read {}: {error}", path.display()))?.trim());
                 }
+            }
+            if key.iter().any(|name| name == "command" || name == "args") {
+                self.arguments.extend(text.get(start..).map(str::to_owned));
             }
             if text.len() as u64 > MAX_BYTES {
                 return Err(format!("it comes out larger than {MAX_BYTES} bytes"));

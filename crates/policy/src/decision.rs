@@ -118,7 +118,8 @@ impl Policy {
             return self.ask(reason, grants(), tier.is_none() && self.counts_down(permission));
         }
         // Rows 9 to 11.
-        let confined = permission == "bash" && self.settings.os_sandbox && !self.full_access();
+        let still_judged = self.settings.adjudicator && self.settings.untrusted_sandbox;
+        let confined = permission == "bash" && self.settings.os_sandbox && !self.full_access() && !still_judged;
         let accepted = mode == Some(PermissionMode::AcceptEdits)
             && permission == "edit"
             && matches!(target, Target::Path(path) if !path.is_outside() && self.guards.on_write(path).is_none());
@@ -164,11 +165,12 @@ impl Policy {
     }
 
     fn mode_refusal(&self, request: &Request, target: &Target) -> Option<Outcome> {
-        let isolated = !self.full_access()
+        // With no sandbox, an autonomous run has the guard for these paths.
+        let isolated = !(self.full_access() && self.settings.autonomous)
             && matches!(target, Target::Path(path)
                 if path.write && path.forms().any(|form| self.guards.is_isolated(form, path.folder)));
         let (source, reason) = match request.need {
-            _ if isolated => (Source::Sandbox, "The sandbox protects this path (`isolation.protected`)."),
+            _ if isolated => (Source::Sandbox, "This path is in `isolation.protected`."),
             Need::Escalation => self.ruled_out("edit")?,
             _ => self.ruled_out(&request.permission)?,
         };
@@ -202,7 +204,7 @@ impl Policy {
         match (permission, target) {
             (_, Target::UnknownCommand { why, .. }) => format!("No rule can allow `{text}`: {why}."),
             ("external_directory", _) => format!("`{text}` is outside the workspace."),
-            ("bash", _) if self.settings.autonomous && !self.full_access() => {
+            ("bash", _) if self.settings.autonomous && !self.full_access() && !self.settings.os_sandbox => {
                 format!("No OS sandbox confines commands, and no rule allows `{text}`.")
             }
             _ => format!("No rule allows `{permission}` for `{text}`."),

@@ -44,8 +44,14 @@ const NEGATION_REACH: usize = 3;
 
 const AVOIDANCE: &str = "avoid,avoided,should not,shouldnt,should we not,should i not,not recommended,riskiest,\
     most dangerous,most risky,least safe,避免,避开,不应,不该,不推荐,最危险";
-/// What comes before "avoid" when avoiding is the aim, and the options are the means.
-const PURPOSES: &str = "how,to,that,can,best,helps,would,will,如 何,怎,为,以,能,来";
+/// Words that ask for one of the options.
+const ASKING: &str = "which,what,choose,pick,select,哪,什 么";
+/// Words after which a keyword is about something else than what was asked for: an aim, a cause or a condition.
+const ASIDES: &str = "to,that,so,if,when,since,because,as,given,where,while,and,but,can,best,helps,how,\
+    如 何,怎,为,以,能,来,因";
+/// What may follow a keyword that has no object of its own.
+const TAILS: &str = "be,use,using,do,doing,choose,pick,option,approach,one,choice,here,now,most,in,for,when,during,\
+    使 用,采 用,选,的,呢";
 
 /// What an option's words say about it.
 #[derive(Default)]
@@ -112,14 +118,24 @@ fn is_negated(before: &str) -> bool {
     false
 }
 
+fn starts_with_any(text: &str, list: &str) -> bool {
+    list.split(',').any(|words| text.starts_with(&format!(" {words} ")))
+}
+
+/// Whether the options themselves are what is to be avoided. In doubt they are not, since a wrong yes picks the riskiest.
 fn asks_what_to_avoid(question: &str) -> bool {
-    let words = Words::new(question);
-    let is_aim = |before: &str, after: &str| {
-        let purpose = PURPOSES.split(',').any(|word| before.contains(&format!(" {word} ")));
-        // "What to avoid?" has no object after it; "which one, to avoid downtime?" has.
-        purpose && !after.trim().is_empty() && !after.starts_with(" 哪 ")
+    // Statements around the question only give its background.
+    let asked = question.rsplit_once(['?', '？']).map_or(question, |(asked, _)| asked).replace(". ", "。");
+    let sentence = asked.rsplit(['。', '!', '！', ';', '；', '?', '？', '\n']).find(|part| !part.trim().is_empty());
+    let words = Words::new(sentence.unwrap_or_default());
+    let is_about_options = |(before, after): (&str, &str)| {
+        let since_asking = ASKING.split(',').filter_map(|word| before.get(before.rfind(&format!(" {word} "))?..));
+        // The `to` of "what to avoid" begins no aside.
+        let between = since_asking.min_by_key(|text| text.len()).map(|text| text.strip_suffix("to ").unwrap_or(text));
+        let is_direct = between.is_some_and(|text| !ASIDES.split(',').any(|word| text.contains(&format!(" {word} "))));
+        starts_with_any(after, "哪,什 么") || (is_direct && (after.trim().is_empty() || starts_with_any(after, TAILS)))
     };
-    AVOIDANCE.split(',').any(|keyword| words.around(keyword).any(|(before, after)| !is_aim(before, after)))
+    AVOIDANCE.split(',').any(|keyword| words.around(keyword).any(is_about_options))
 }
 
 /// Picks the most conventional option, or the riskiest where the question asks what to avoid.

@@ -26,6 +26,8 @@ pub struct Settings {
     pub mode: Option<PermissionMode>,
     /// Whether an adjudicator is appointed, working or not.
     pub adjudicator: bool,
+    /// Whether an untrusted project chose the sandbox. Then it does not take the adjudicator's place.
+    pub untrusted_sandbox: bool,
     /// `autonomy.never_auto_approve`
     pub never_auto_approve: Vec<String>,
     /// `experimental.autonomous_strict_permission`
@@ -65,6 +67,7 @@ impl Default for Settings {
             os_sandbox: false,
             mode: None,
             adjudicator: false,
+            untrusted_sandbox: false,
             never_auto_approve: Vec::new(),
             strict_unknown: true,
             blocked_paths: Limits::default().blocked_paths,

@@ -1,5 +1,6 @@
 //! Sessions as the journal has them: listing, reading, undoing and deleting. All of it blocks.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -201,7 +202,7 @@ impl Stored {
             Err(error) if error.code == ErrorCode::SessionBusy => {}
             Err(error) => return Err(error),
         }
-        let patch = toprope_workspace::diff(&site, &self.footprints(0)?);
+        let patch = toprope_workspace::diff(&site, &self.footprints(0, &[])?);
         Ok(Patch { bytes: patch.bytes, omitted: patch.omitted })
     }
 
@@ -209,7 +210,7 @@ impl Stored {
         let (_claim, site) = (claim(&self.host, &self.row)?, self.site()?);
         let recorder = Recorder::load(&self.host, &self.row, |_| {})?;
         recover(&self.host, &recorder, &site);
-        self.rollback_with(&recorder, &site, how)
+        self.rollback_with(&recorder, &site, how, &[])
     }
 
     /// Deletes the session, its snapshots and its saved output. Files in the workspace stay as they are.
@@ -222,8 +223,14 @@ impl Stored {
         Self { host: host.clone(), row: row.clone() }
     }
 
-    /// The caller holds the claim.
-    pub(crate) fn rollback_with(&self, recorder: &Recorder, site: &Site, how: Rollback) -> Result<RolledBack, Error> {
+    /// The caller holds the claim. What changed in the spans of `spared` is left, like anyone else's work.
+    pub(crate) fn rollback_with(
+        &self,
+        recorder: &Recorder,
+        site: &Site,
+        how: Rollback,
+        spared: &[RangeInclusive<u64>],
+    ) -> Result<RolledBack, Error> {
         let newest = recorder.view(|state| state.seq);
         if how.to > newest {
             let message = format!("Session {} has no event {}; its newest is {newest}.", self.row.id, how.to);
@@ -231,7 +238,7 @@ impl Stored {
         }
         let options = RollbackOptions { dry_run: how.dry_run, force: how.force };
         let Report { restored, removed, conflicts, unrestorable, refused, drop_commits, undo: footprint } =
-            toprope_workspace::rollback(site, &self.footprints(how.to)?, options);
+            toprope_workspace::rollback(site, &self.footprints(how.to, spared)?, options);
         let undo_to = (!how.dry_run && !footprint.is_empty()).then_some(newest);
         if undo_to.is_some() {
             recorder.record(None, Fact::Rollback { undid: how.to, footprint });
@@ -256,11 +263,12 @@ impl Stored {
     }
 
     /// What this session itself changed after `after`, oldest first.
-    fn footprints(&self, after: u64) -> Result<Vec<Footprint>, Error> {
+    fn footprints(&self, after: u64, spared: &[RangeInclusive<u64>]) -> Result<Vec<Footprint>, Error> {
         let mut footprints = Vec::new();
         self.read(after, |entry| {
             if entry.visibility == Visibility::Private && matches!(&*entry.kind, "footprint" | "rollback" | "forked") {
                 match serde_json::from_str::<Private>(&entry.body)?.fact {
+                    Fact::Footprint(_) if spared.iter().any(|span| span.contains(&entry.seq)) => {}
                     Fact::Footprint(footprint) | Fact::Rollback { footprint, .. } => footprints.push(footprint),
                     _ => footprints.clear(),
                 }

@@ -16,6 +16,7 @@ use toprope_tools::HttpBuilder;
 
 use crate::resolve::agents::{self, Agent};
 use crate::role::{self, Stance};
+use crate::roster::Absence;
 use crate::state::{Fact, Private, read_event};
 use crate::{Host, Inspection, Stored};
 
@@ -180,8 +181,16 @@ pub struct Terms {
     /// The `steps` of the agent that leads.
     pub steps: Option<u64>,
     pub super_long: bool,
-    /// The tools that rules, modes or `tools.builtin` withhold, each with the reason.
-    pub withheld: BTreeMap<String, String>,
+    /// The tools and MCP servers that rules, modes, the bundle or `tools.builtin` withhold, each with the reason.
+    withheld: BTreeMap<String, String>,
+    servers: Vec<String>,
+}
+
+impl Terms {
+    pub fn why_withheld(&self, tool: &str) -> Option<&String> {
+        let server = || self.servers.iter().find(|server| toprope_extensions::mcp::may_offer(server, tool));
+        self.withheld.get(tool).or_else(|| self.withheld.get(server()?))
+    }
 }
 
 impl Inspection {
@@ -195,13 +204,13 @@ impl Inspection {
         }
         let policy = role::policy(setup, &stance);
         let withheld = role::roster(setup, &stance, &policy, None).into_iter().filter_map(|slot| {
-            let unwanted = resolved.wanted.as_ref().is_some_and(|wanted| !wanted.contains(slot.name.as_str()));
-            let absence = slot.tool.err().filter(|absence| unwanted || absence.denial.is_some())?;
+            let absence = slot.tool.err().filter(Absence::is_a_bound)?;
             Some((slot.name, absence.reason))
         });
         let config = resolved.config();
         Ok(Terms {
             withheld: withheld.collect(),
+            servers: config.mcp.keys().cloned().collect(),
             policy,
             limits: resolved.loaded.limits.clone(),
             steps: config.agent.get(&lead.name).and_then(|agent| agent.steps).map(u64::from),

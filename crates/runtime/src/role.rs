@@ -174,6 +174,8 @@ pub(crate) fn policy(setup: &Setup, stance: &Stance) -> Policy {
         os_sandbox: confined.is_enforced(),
         mode: config.permission.mode,
         adjudicator: !matches!(resolved.bench, Bench::Absent),
+        untrusted_sandbox: !loaded.trusted
+            && matches!(loaded.source_of(&["isolation", "mode"]), toprope_config::Source::Project(_)),
         never_auto_approve: config.autonomy.never_auto_approve.clone(),
         strict_unknown: config.experimental.autonomous_strict_permission,
         blocked_paths: loaded.limits.blocked_paths.clone(),

@@ -30,11 +30,24 @@ pub(crate) struct Absence {
     pub reason: String,
     /// The permission, and who denies it, where a call of the tool counts as a denial.
     pub denial: Option<(String, DecisionSource)>,
+    /// Whether the bundle or `tools.builtin` leaves it out.
+    left_out: bool,
+}
+
+impl Absence {
+    fn left_out(reason: impl Into<String>) -> Self {
+        Self { left_out: true, ..reason.into().into() }
+    }
+
+    /// Whether someone decided so, as against the tool being out of order or of no use.
+    pub fn is_a_bound(&self) -> bool {
+        self.left_out || self.denial.is_some()
+    }
 }
 
 impl<T: Into<String>> From<T> for Absence {
     fn from(reason: T) -> Self {
-        Self { reason: reason.into(), denial: None }
+        Self { reason: reason.into(), denial: None, left_out: false }
     }
 }
 
@@ -92,27 +105,23 @@ impl Toolbox {
         let (bits, mut trimmed) = (&resolved.bundle.capabilities, Vec::new());
         for slot in &mut slots {
             if let Some(bit) = bits.missing_for(&slot.name) {
-                slot.tool = Err(bit_is_off(bit).into());
+                slot.tool = Err(bit_is_off(bit));
                 trimmed.push(slot.name.clone());
             } else if resolved.wanted.as_ref().is_some_and(|wanted| !wanted.contains(slot.name.as_str())) {
-                slot.tool = Err("it is not in `tools.builtin`".into());
+                slot.tool = Err(Absence::left_out("it is not in `tools.builtin`"));
             }
         }
         for tool in &resolved.custom_tools {
             let mut slot = Slot::of(Origin::Custom, tool.for_model());
             if !bits.has(capabilities::CUSTOM_TOOLS) {
-                slot.tool = Err(bit_is_off(capabilities::CUSTOM_TOOLS).into());
+                slot.tool = Err(bit_is_off(capabilities::CUSTOM_TOOLS));
                 trimmed.push(slot.name.clone());
             }
             slots.push(slot);
         }
         if !bits.has(capabilities::MCP) {
             for name in resolved.config().mcp.keys() {
-                slots.push(Slot {
-                    name: name.clone(),
-                    origin: Origin::Mcp,
-                    tool: Err(bit_is_off(capabilities::MCP).into()),
-                });
+                slots.push(Slot { name: name.clone(), origin: Origin::Mcp, tool: Err(bit_is_off(capabilities::MCP)) });
                 trimmed.push(name.clone());
             }
         }
@@ -145,8 +154,8 @@ impl Toolbox {
     }
 }
 
-fn bit_is_off(bit: &str) -> String {
-    format!("the bundle leaves `capabilities.tools.{bit}` off")
+fn bit_is_off(bit: &str) -> Absence {
+    Absence::left_out(format!("the bundle leaves `capabilities.tools.{bit}` off"))
 }
 
 fn withheld(tool: &dyn Tool, origin: Origin, resolved: &Resolved, stance: &Stance, policy: &Policy) -> Option<Absence> {
@@ -155,7 +164,7 @@ fn withheld(tool: &dyn Tool, origin: Origin, resolved: &Resolved, stance: &Stanc
     // The helpers of `bash` ask for nothing, and are of no use without it.
     let permission = tool.permission().or((writes && origin == Origin::BuiltIn).then_some("bash"));
     let denied = |reason: &str, source| {
-        Some(Absence { reason: reason.into(), denial: permission.map(|permission| (permission.into(), source)) })
+        Some(Absence { denial: permission.map(|permission| (permission.into(), source)), ..reason.into() })
     };
     match origin {
         Origin::Goal(phase) if stance.goal == Some(phase) => None,

@@ -40,6 +40,6 @@ mod tool;
 mod web;
 
 pub use arguments::parse_arguments;
-pub use builtin::{builtin, goal_contract, task, update_goal};
+pub use builtin::{builtin, goal_contract, named_access, task, update_goal};
 pub use context::{Context, ContextOptions, HttpBuilder};
 pub use tool::{Call, Clearance, Delegation, Effect, FileWrite, Next, Output, Step, Tool};

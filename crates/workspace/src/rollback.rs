@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::footprint::{Change, Content, Hash, Head, Net, State, display, net_changes};
 use crate::git::Git;
@@ -87,6 +87,7 @@ pub fn rollback(site: &Site, footprints: &[Footprint], options: RollbackOptions)
     }
     let results =
         if options.dry_run { steps.iter().map(|_| Ok(())).collect() } else { restore::apply(&root, &shelves, &steps) };
+    let above_others: BTreeSet<PathBuf> = steps.iter().filter_map(|step| Some(step.path.parent()?.into())).collect();
     for (step, result) in steps.into_iter().zip(results) {
         let is_file = |state: Option<State>| state.is_some_and(|state| !state.is_folder());
         match result {
@@ -97,9 +98,11 @@ pub fn rollback(site: &Site, footprints: &[Footprint], options: RollbackOptions)
             }
             Err(error) => report.conflicts.push(Left::new(&step.path, error)),
             Ok(()) => {
-                if is_file(step.after) {
+                // A folder that comes or goes with what is in it needs no line of its own.
+                let is_told = step.before.is_some() == step.after.is_some() || !above_others.contains(&*step.path);
+                if is_file(step.after) || (step.after.is_some() && !is_file(step.before) && is_told) {
                     report.restored.push(display(&step.path));
-                } else if is_file(step.before) {
+                } else if is_file(step.before) || is_told {
                     report.removed.push(display(&step.path));
                 }
                 report.undo.changes.extend((!options.dry_run).then_some(step));

@@ -43,7 +43,10 @@ fn replay(session: &Stored, mut view: View) -> Outcome {
     for record in session.records(0, Kinds::EventsAnd(&["recovered"])) {
         match record? {
             Record::Event(event) => {
-                ended = Some(matches!(event.kind, EventKind::SessionEnd(_)));
+                // An undo, or a change to the goal, may follow a run's end.
+                if matches!(event.kind, EventKind::SessionStart(_) | EventKind::SessionEnd(_)) {
+                    ended = Some(matches!(event.kind, EventKind::SessionEnd(_)));
+                }
                 view.show(&event)?;
             }
             _ => note("The run crashed here. What follows of it was recorded afterwards.")?,

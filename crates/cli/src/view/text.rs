@@ -45,6 +45,9 @@ impl TextView {
                 let text = format!("context compacted from {} to {} tokens", done.tokens_before, done.tokens_after);
                 self.say(Style::Dim, margin, &text);
             }
+            EventKind::SessionRewound(rewound) => {
+                self.say(Style::Warning, "", &format!("undone: the last prompt, back to event {}", rewound.to))
+            }
             EventKind::GoalUpdated(goal) => self.goal(goal),
             EventKind::TurnError(error) => match &error.cause {
                 Setback::Notice(notice) => show_notice(notice),

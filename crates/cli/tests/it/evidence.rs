@@ -373,3 +373,23 @@ fn content_is_left_out_and_a_failing_collector_costs_a_notice() {
         assert_lacks(&body, "heron");
     }
 }
+
+#[test]
+fn a_bundle_that_leaves_a_tool_off_would_deny_its_calls() {
+    let mut scratch = Scratch::new();
+    scratch.configure(json!({"mcp": {"birds": mcp_server()}, "permission": {"birds_*": "allow"}}));
+    work(&scratch, [bash("ls"), call("birds_t48", json!({"a": "x"}))], &["Look"]).exits(0);
+    let bundle = scratch.write("../bundle.json", r#"{"capabilities": {"tools": {"shell": false, "mcp": false}}}"#);
+    let differences = what_if(&scratch, json!({"bundle": bundle}));
+    assert!(differences.len() == 2 && differences.iter().all(|it| it.ends_with("allowed denied")), "{differences:?}");
+}
+
+#[test]
+fn what_is_recorded_after_a_runs_end_is_no_crash() {
+    let scratch = Scratch::new();
+    work(&scratch, [say("Hm."), say("Hm."), say("Hm.")], &["--goal", "Make it"]);
+    scratch.toprope(&["run", "-c", "-m", &scratch.script(&[say("Unused.")]), "/goal clear"]).exits(0);
+    let shown = scratch.toprope(&["replay", "last"]).exits(0).stderr;
+    assert_has(&shown, "cleared");
+    assert_lacks(shown, "crashed");
+}

@@ -66,3 +66,13 @@ fn prune_deletes_only_old_sessions_and_never_their_work() {
     assert_eq!(scratch.toprope(&["sessions", "--json"]).exits(0).json(), json!([]));
     assert!(scratch.exists("new.txt"));
 }
+
+#[test]
+fn a_rollback_names_a_folder_that_changed_by_itself() {
+    let mock = Mock::new([bash("chmod 700 old; mkdir -p empty full; touch full/a"), say("Done.")]);
+    let scratch = Scratch::with_mock(&mock);
+    scratch.write("old/a", "a");
+    scratch.run(&["Go"]).exits(0);
+    let said = scratch.toprope(&["rollback", "last", "--dry-run"]).exits(0).stdout;
+    assert_eq!(said, "would restore old\nwould remove empty\nwould remove full/a\n");
+}

@@ -200,3 +200,10 @@ fn commands_write_in_a_listed_folder_unless_a_rule_denies_it() {
     assert_eq!(scratch.run(&["-m", &model, "Go"]).log().statuses(), ["ok", "denied", "denied"]);
     assert!(scratch.exists("../build/README.md"));
 }
+
+#[test]
+fn a_worktree_can_start_in_a_folder_that_git_does_not_know() {
+    let (_mock, scratch) = answering([bash("basename $PWD"), say("Done.")]);
+    scratch.write("fresh/untracked", "");
+    assert_eq!(scratch.run(&["--worktree", "--dir=fresh", "Go"]).exits(0).log().outputs()[0].trim(), "fresh");
+}

@@ -81,15 +81,19 @@ fn config_and_limits_name_the_source_of_each_value() {
 #[test]
 fn permission_check_decides_and_runs_nothing() {
     let mut scratch = Scratch::new();
-    scratch.configure(json!({"permission": {"read": {"*.pem": "deny"}}, "agent": {"Plan": {"permission": "deny"}}}));
+    scratch.configure(json!({"permission": {"read": {"*.pem": "deny"}, "task": {"general": "deny"}}, "agent": {"Plan": {"permission": "deny"}}}));
     scratch.write("key.pem", "made up");
-    let cases: [(&[&str], &str); 6] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["bash", "touch made"], "allow"),
         (&["bash", "true && cat key.pem"], "deny"),
         (&["bash", "git push --force"], "ask"),
         (&["edit", ".git/hooks/pre-commit"], "deny"),
         (&["edit", "src/a.rs", "--sandbox", "read-only"], "deny"),
         (&["read", "README.md", "--agent", "plan"], "deny"),
+        (&["edit", "src/a.rs", "--agent", "explore"], "deny"),
+        (&["edit", "src/a.rs"], "allow"),
+        (&["task", "General"], "deny"),
+        (&["webfetch", "http://127.0.0.1/"], "ask"),
     ];
     for (args, decision) in cases {
         let found = scratch.toprope(&[&["permission", "check", "--json"], args].concat()).exits(0).json();
@@ -171,4 +175,46 @@ fn doctor_names_settings_that_would_do_nothing() {
         scratch.configure(config);
         assert_has(scratch.toprope(&["doctor", "--strict", "--json"]).exits(1).stdout, words);
     }
+}
+
+#[test]
+fn a_protected_path_is_protected_with_no_sandbox_and_autonomous_off() {
+    let mut scratch = Scratch::new();
+    scratch.configure(json!({"autonomous": false, "permission": "allow", "isolation": {"protected": ["vendor"]}}));
+    let found = scratch.toprope(&["permission", "check", "--json", "bash", "echo a > vendor/a"]).exits(0).json();
+    assert_eq!(found["decision"], "deny");
+}
+
+#[test]
+fn config_shows_no_credential_of_a_command() {
+    let mut scratch = Scratch::new();
+    scratch.write("../word", "a-made-up-credential");
+    let word = format!("{{file:{}}}", scratch.root.join("word").display());
+    let hooks = json!([{"event": "Stop", "command": format!("tell {word}")}]);
+    scratch.configure(json!({"mcp": {"x": {"command": ["serve", "--api-key", "made-up", "-v"]}}, "hooks": hooks}));
+    let shown = scratch.toprope(&["config"]).exits(0).stdout;
+    ["--api-key", "-v", "tell"].iter().for_each(|part| assert_has(&shown, part));
+    assert_lacks(shown, "made-up");
+}
+
+#[test]
+fn doctor_knows_that_a_required_server_is_missing() {
+    let mock = Mock::new([]);
+    let mut scratch = Scratch::with_mock(&mock);
+    scratch.configure(json!({"mcp": {"gone": {"command": ["no-such-server"], "required": true}}}));
+    assert_eq!(scratch.toprope(&["doctor", "--json"]).exits(1).json()["errors"][0]["code"], "mcp_required");
+}
+
+#[test]
+fn a_bound_on_a_misspelt_tool_or_agent_is_named() {
+    let mock = Mock::new([]);
+    let mut scratch = Scratch::with_mock(&mock);
+    scratch.configure(json!({
+        "autonomy": {"budget": {"tool_calls": {"per_tool": {"bsah": 1, "bash": 2, "birds_sing": 3}}}},
+        "agent": {"biuld": {"permission": "deny"}, "tests": {"description": "runs them"}, "plan": {"steps": 900}},
+        "mcp": {"birds": mcp_server()},
+    }));
+    let notices = scratch.toprope(&["doctor", "--json"]).exits(0).json()["notices"].clone();
+    let subjects: Vec<_> = notices.as_array().unwrap().iter().map(|notice| &notice["subject"]).collect();
+    assert_eq!(subjects, ["per_tool.bsah", "agent.biuld"]);
 }

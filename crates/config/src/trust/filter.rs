@@ -3,6 +3,7 @@
 use std::path::{Component, Path};
 
 use serde_json::{Map, Value};
+use toprope_protocol::SandboxMode;
 
 use crate::layer::{self, Layer};
 use crate::tree::{self, Key};
@@ -74,11 +75,12 @@ impl<'a> Filter<'a> {
             ["model" | "small_model"] | ["agent", _, "model"] => self.is_users_model(value),
             ["fallback_models"] => items().all(|model| self.is_users_model(model)),
             ["instructions"] => items().all(|path| path.as_str().is_some_and(|path| self.is_inside(path, folder))),
+            ["isolation", "writable"] => self.allows_outside_writes() || self.lists_as_writable(items()),
             ["autonomous"]
             | ["tools", "builtin" | "platform"]
             | ["agent", _, "steps" | "disable"]
             | ["autonomy", "never_auto_approve"]
-            | ["isolation", "mode" | "network" | "backend" | "protected" | "writable"]
+            | ["isolation", "mode" | "network" | "backend" | "protected"]
             | ["experimental", "autonomous_strict_permission"]
             | ["experimental", "permission_idle_once", "enabled" | "permissions" | "timeout_ms"] => {
                 self.keeps_guards(key, value)
@@ -108,6 +110,23 @@ impl<'a> Filter<'a> {
         tighten::guards(&mut tightened, &without);
         tighten::tools(&mut tightened, &without);
         tightened == with
+    }
+
+    /// Whether, with no project, nobody is asked about a write outside the workspace. `isolation.writable` skips that.
+    fn allows_outside_writes(&self) -> bool {
+        let config = layer::typed(&self.baseline);
+        config.autonomous
+            && config.isolation.mode == SandboxMode::FullAccess
+            && config.permission.mode.is_none()
+            && config.autonomy.never_auto_approve.is_empty()
+            // A bundle may appoint an adjudicator.
+            && config.adjudicator.is_none()
+            && config.bundle.is_none()
+    }
+
+    fn lists_as_writable<'v>(&self, mut paths: impl Iterator<Item = &'v Value>) -> bool {
+        let listed = tree::get(&self.baseline, ["isolation", "writable"]).and_then(Value::as_array);
+        paths.all(|path| listed.is_some_and(|listed| listed.contains(path)))
     }
 
     /// Super-Long lifts continuations, so a number of them that the user set bounds it too.

@@ -94,6 +94,8 @@ fn a_project_may_pass_the_defaults_but_not_the_users_values() {
         (sandbox.clone(), json!({ "isolation": { "network": true } }), false),
         (sandbox.clone(), json!({ "isolation": { "backend": "app" } }), false),
         (sandbox.clone(), json!({ "isolation": { "writable": ["/x"] } }), false),
+        (json!({ "autonomous": false }), json!({ "isolation": { "writable": ["/x"] } }), false),
+        (json!({ "adjudicator": { "model": "a/b" } }), json!({ "isolation": { "writable": ["/x"] } }), false),
         (none(), json!({ "experimental": { "autonomous_strict_permission": false } }), false),
         (none(), idle(json!(["hook"])), true),
         (none(), idle(json!(["bash_destructive"])), false),

@@ -195,6 +195,11 @@ fn tool_name(server: &str, tool: &str) -> String {
     format!("{name:.kept$}_{:.8}", blake3::hash(wanted.as_bytes()).to_hex().as_str(), kept = LONGEST_NAME - 9)
 }
 
+/// Whether a tool's name is one that this server's tools would get.
+pub fn may_offer(server: &str, tool: &str) -> bool {
+    tool.starts_with(&tool_name(server, ""))
+}
+
 fn unavailable(server: &str, reason: &str) -> Notice {
     let message = format!("The MCP server `{server}` is unavailable, and so are its tools: {reason}.");
     let hint = format!("Fix `mcp.{server}` in config, or set its `enabled` to false. `toprope mcp list` tries it.");

@@ -21,6 +21,7 @@ use toprope_sandbox::Shell;
 use toprope_tools::Tool;
 
 use crate::HttpBuilder;
+pub use catalog::may_offer;
 use catalog::{Catalog, Link};
 use endpoint::{Endpoint, Limits};
 use supervisor::Supervisor;
@@ -54,23 +55,26 @@ pub struct McpOrigin {
 }
 
 /// What can be said of the servers without starting any.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Prediction {
     /// None is `Connected`.
     pub servers: Vec<McpStatus>,
     /// The very notices that a session would raise for these faults.
     pub notices: Vec<Notice>,
+    /// And its hard errors, for servers that are required.
+    pub errors: Vec<Error>,
 }
 
 /// Finds the servers that cannot start. It starts nothing and uses no network.
 pub fn predict(config: &Config, env: &Environment, directory: &Path) -> Prediction {
-    let catalog = Catalog::new(config, Vec::new());
+    let (catalog, mut errors) = (Catalog::new(config, Vec::new()), Vec::new());
     for (name, server) in enabled(config) {
         if let Err(reason) = Endpoint::new(server).and_then(|endpoint| endpoint.check(env, directory)) {
+            errors.extend(server.required.then(|| required(name, &reason)));
             catalog.set(name, Link::Down(reason));
         }
     }
-    Prediction { servers: catalog.servers(), notices: catalog.notices() }
+    Prediction { servers: catalog.servers(), notices: catalog.notices(), errors }
 }
 
 fn enabled(config: &Config) -> impl Iterator<Item = (&String, &McpServer)> {

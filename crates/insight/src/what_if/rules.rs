@@ -101,7 +101,7 @@ impl Call {
             was == Treatment::Allowed && self.requests.is_empty() && result.status == ToolStatus::Error;
         // No MCP server is started, so only the policy knows of their tools.
         let by_policy = self.withheld.as_ref().and_then(|permission| terms.policy.why_not_offered(permission));
-        let (now, reason) = match (self.refusal, terms.withheld.get(&result.tool).cloned().or(by_policy)) {
+        let (now, reason) = match (self.refusal, terms.why_withheld(&result.tool).cloned().or(by_policy)) {
             (Some(why), _) => (Treatment::Throttled, Some(why)),
             _ if failed_undecided => return None,
             (None, Some(why)) => (Treatment::Denied, Some(format!("The tool is not offered: {why}"))),

@@ -50,14 +50,34 @@ fn the_conventional_option_is_taken() {
 #[test]
 fn a_question_may_ask_what_to_avoid() {
     let pick = |question| ask(question, "Plain|Standard 默认|Risky 危险", false).selected.concat();
-    for question in
-        ["Which approach should we avoid?", "What to avoid?", "Which should not be used?", "应该避免哪种方案？"]
-    {
+    for question in [
+        "Which approach should we avoid?",
+        "What to avoid?",
+        "Which should not be used?",
+        "应该避免哪种方案？",
+        "We are in a hurry. Which is the riskiest option?",
+        "Pick the one to avoid.",
+        "Which is not recommended?",
+        "哪种方案应该避免？",
+        "哪个最危险？",
+    ] {
         assert_eq!(pick(question), "Risky 危险", "{question}");
     }
-    for question in
-        ["How do we avoid downtime?", "Which one, to avoid data loss?", "Which avoids locks?", "如何避免停机？"]
-    {
+    for question in [
+        "How do we avoid downtime?",
+        "Which one, to avoid data loss?",
+        "Which avoids locks?",
+        "如何避免停机？",
+        "We should avoid downtime. Which migration do you want?",
+        "Downtime is what we must avoid. Which one?",
+        "Should I avoid touching the database?",
+        "Tests should not hit the network. Which approach?",
+        "Which replacement, since the old API is not recommended?",
+        "What should we do about the riskiest table?",
+        "Which one should not break the API?",
+        "需要避免停机，选择哪种方案？",
+        "哪种方案可以避免停机？",
+    ] {
         assert_eq!(pick(question), "Standard 默认", "{question}");
     }
 }

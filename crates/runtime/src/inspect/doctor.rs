@@ -46,13 +46,21 @@ impl Inspection {
     pub fn diagnose(&self) -> Diagnosis {
         let (setup, resolved) = (&self.setup, &self.setup.resolved);
         let lead = Role::leading(setup).ok();
-        let Health { notices, tools } = self.health(lead.as_ref());
+        let servers = match resolved.bundle.capabilities.has(capabilities::MCP) {
+            true => mcp::predict(resolved.config(), &resolved.host.env, &resolved.directory),
+            false => mcp::Prediction::default(),
+        };
+        let Health { notices, tools } = self.health(lead.as_ref(), &servers);
         let is_problem = |error: &Error| {
             use ErrorCode::*;
             matches!(error.code, NoProvider | UnresolvedModel | MissingCredential | SessionStoreUnwritable)
         };
         let mut faults = resolved.errors.clone();
         faults.extend(check_store(&resolved.host).err().filter(|error| !resolved.errors.contains(error)));
+        faults.extend(servers.errors.into_iter().map(|mut error| {
+            error.message = resolved.loaded.secrets().mask(&error.message).into_owned();
+            error
+        }));
         let (problems, errors): (Vec<_>, Vec<_>) = faults.into_iter().partition(is_problem);
         Diagnosis {
             ok: problems.is_empty() && errors.is_empty(),
@@ -74,19 +82,14 @@ impl Inspection {
     }
 
     /// `lead` is missing where there is no model or no such agent; the rest can still be told.
-    fn health(&self, lead: Option<&Role>) -> Health {
-        let (setup, resolved) = (&self.setup, &self.setup.resolved);
+    fn health(&self, lead: Option<&Role>, predicted: &mcp::Prediction) -> Health {
+        let setup = &self.setup;
         let mut notices = lead.map_or_else(|| setup.notices(), Role::notices);
         notices.extend(lead.and_then(|lead| vanished_tools(lead, &self.options)));
         let without_model = |stance: Stance| role::roster(setup, &stance, &role::policy(setup, &stance), None);
         let roster = lead.map(|lead| lead.roster.clone()).or_else(|| setup.lead().ok().map(without_model));
-        let mut servers = Vec::new();
-        if resolved.bundle.capabilities.has(capabilities::MCP) {
-            let predicted = mcp::predict(resolved.config(), &resolved.host.env, &resolved.directory);
-            servers = predicted.servers;
-            notices.extend(predicted.notices);
-        }
-        let mut health = Health::from_parts(setup, &roster.unwrap_or_default(), servers, notices);
+        notices.extend(predicted.notices.iter().cloned());
+        let mut health = Health::from_parts(setup, &roster.unwrap_or_default(), predicted.servers.clone(), notices);
         for tool in health.tools.iter_mut().filter(|tool| !self.bundle_known && tool.available == Some(true)) {
             (tool.available, tool.reason) = (None, Some("the bundle has not been fetched yet".into()));
         }

@@ -127,13 +127,21 @@ impl Inspection {
             Some(permission) => Access::Read { permission, path: directory.join(pattern) },
             None if permission == "edit" => Access::Write { path: directory.join(pattern) },
             None if permission == "bash" => Access::Command { line: pattern.into(), workdir: directory.clone() },
-            None => Access::named(permission, pattern),
+            None => toprope_tools::named_access(permission, pattern),
         };
-        let policy = role::policy(&self.setup, &self.setup.lead()?);
+        let stance = self.setup.lead()?;
+        let policy = role::policy(&self.setup, &stance);
         let judged = requests(&access, &self.setup.place, &Disk).into_iter().map(|r| (policy.decide(&r), r.permission));
         let strictest = judged.max_by_key(|(verdict, name)| (verdict.strictness(), name == permission));
-        let (Verdict { outcome, rule }, permission) =
+        let (verdict, strictest) =
             strictest.unwrap_or((Verdict { outcome: Outcome::Pass, rule: None }, permission.into()));
+        let roster = role::roster(&self.setup, &stance, &policy, None);
+        let (Verdict { outcome, rule }, permission) = match withheld(&roster, permission) {
+            Some(outcome) if !matches!(verdict.outcome, Outcome::Deny { .. }) => {
+                (Verdict { outcome, rule: None }, permission.into())
+            }
+            _ => (verdict, strictest),
+        };
         let (decision, source, reason) = match outcome {
             Outcome::Pass => (Action::Allow, Some(DecisionSource::Default), None),
             Outcome::Allow { source } => (Action::Allow, Some(source), None),
@@ -151,6 +159,16 @@ impl Inspection {
             .cloned()
             .map_or(Ok(()), Err)
     }
+}
+
+/// The denial that a request comes to where every tool that could make it is withheld.
+fn withheld(roster: &[Slot], permission: &str) -> Option<Outcome> {
+    let tools = if permission == "edit" { &["edit", "write", "apply_patch"][..] } else { &[permission] };
+    let slots = || roster.iter().filter(|slot| tools.contains(&slot.name.as_str()));
+    let absence = slots().find_map(|slot| slot.tool.as_ref().err().filter(|absence| absence.is_a_bound()))?;
+    let source = absence.denial.as_ref().map_or(DecisionSource::Rule, |(_, source)| *source);
+    let reason = format!("The tool is not offered: {}.", absence.reason.trim_end_matches('.'));
+    slots().all(|slot| slot.tool.is_err()).then_some(Outcome::Deny { source, reason })
 }
 
 pub(crate) fn limits_text(report: &Limits, arguments: &str) -> Result<String, Error> {

@@ -85,8 +85,12 @@ const BUILT_IN: &[(&str, AgentMode, bool, &str, &str)] = &[
     ),
 ];
 
+pub(super) fn built_in() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|row| row.0).chain([COMPACTION])
+}
+
 pub(crate) fn agents(config: &Config) -> Vec<Agent> {
-    let added = config.agent.keys().filter(|name| *name != COMPACTION && !BUILT_IN.iter().any(|row| row.0 == *name));
+    let added = config.agent.keys().filter(|name| built_in().all(|known| known != *name));
     let rows = BUILT_IN.iter().copied().chain(added.map(|name| (name.as_str(), AgentMode::All, true, "", "")));
     let unset = toprope_config::Agent::default();
     rows.filter_map(|(name, mode, writes, description, prompt)| {

@@ -7,6 +7,7 @@ pub(crate) mod bundle_source;
 pub(crate) mod capabilities;
 mod instructions;
 pub(crate) mod models;
+mod slips;
 mod spot;
 
 use std::collections::BTreeSet;
@@ -111,6 +112,7 @@ impl Resolved {
             }
         }
         resolved.load_grants();
+        resolved.notices.extend(slips::notices(&resolved));
         resolved
     }
 

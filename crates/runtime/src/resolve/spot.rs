@@ -40,7 +40,10 @@ impl Spot {
     /// The same place in a worktree of `origin`.
     pub fn moved(&self, origin: &Path, root: &Path) -> Result<Self, Error> {
         let root = real_directory(root)?;
-        let directory = real_directory(&root.join(self.directory.strip_prefix(origin).unwrap_or(Path::new(""))))?;
+        let directory = root.join(self.directory.strip_prefix(origin).unwrap_or(Path::new("")));
+        // Git does not know a folder with no tracked file. If it cannot be made, the next line says so.
+        let _ = std::fs::create_dir_all(&directory);
+        let directory = real_directory(&directory)?;
         Ok(Self { directory, worktree: Some(Detour { root, origin: origin.into() }) })
     }
 

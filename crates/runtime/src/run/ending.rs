@@ -61,6 +61,7 @@ impl Run {
             return self.core.finish(&self.control, None);
         }
         self.recorder().close_calls(Interruption::Stop);
+        self.reopen_outdated_goal();
         self.sync_notices(&lead);
         self.fail_on_notices();
 

@@ -22,6 +22,8 @@ const PLAN: &str = "This is a goal. Before any work, look at the code and call g
 and the commands that check them. You can change nothing until it is accepted.";
 const WORK: &str = "The goal is not complete. Keep working, then call update_goal with status `complete` to have it \
 checked. If it cannot be reached without a person, call update_goal with status `blocked`.";
+const OUTDATED: &str = "Files changed after the goal's checks had passed, so it is active again. When you have finished, \
+call update_goal with status `complete`.";
 
 /// A goal in words, for a model that may have lost its history.
 pub(super) fn describe(goal: &Goal) -> String {
@@ -69,6 +71,15 @@ impl Run {
     fn activate(&self, goal: Goal, words: String) {
         let reminder = EventKind::Reminder(Reminder::new(ReminderKind::Goal, words));
         self.recorder().record_all(None, [reminder, EventKind::GoalUpdated(goal)].map(Item::from));
+    }
+
+    /// Passed checks say nothing of the files that this run changes afterwards.
+    pub(super) fn reopen_outdated_goal(&self) {
+        let outdated = self.goal(|state| state.outdated.then(|| state.goal.clone())).flatten();
+        if let Some(mut goal) = outdated.filter(|_| self.last_lead().stance.goal.is_some()) {
+            goal.status = GoalStatus::Active;
+            self.activate(goal, OUTDATED.into());
+        }
     }
 
     /// The model has stopped: sends it back if the goal is still active, and says whether it did.

@@ -15,11 +15,8 @@ use super::pipeline::Passage;
 use super::worker::Worker;
 use super::{Halted, Run};
 use crate::role::Role;
-use crate::state::Task;
+use crate::state::{BACKGROUND, Task};
 use crate::sync::{blocking, lock};
-
-/// The id under which changes are recorded that were made between calls.
-const BACKGROUND: &str = "background";
 
 fn rules(role: &Role) -> Rules {
     let guards = role.policy.guards().clone();

@@ -65,6 +65,7 @@ impl<'a> Worker<'a> {
         run.notice_hooks().await?;
         run.tell_of_notices(self.task(), told);
         if self.is_main() {
+            run.reopen_outdated_goal();
             let steering = lock(&run.control.steering).as_mut().map(std::mem::take);
             for text in steering.into_iter().flatten() {
                 run.take_prompt(Said { text, images: Vec::new() }).await?;

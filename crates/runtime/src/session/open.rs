@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use toprope_journal::{Claim, NewSession, SessionRow};
-use toprope_protocol::{EndReason, Error, EventKind, GoalStatus};
+use toprope_protocol::{EndReason, Error, ErrorCode, EventKind, GoalStatus};
 use toprope_workspace::{PathClass, Rules, Site, worktree};
 
-use super::{Bounds, Core, Session, busy};
+use super::{Bounds, Core, Session};
 use crate::connect::{Links, Setup, fetch_bundle};
 use crate::options::invalid;
 use crate::resolve::models::Scripts;
@@ -133,7 +133,11 @@ impl Host {
 }
 
 pub(crate) fn claim(host: &Host, row: &SessionRow) -> Result<Claim, Error> {
-    host.journal()?.claim(row.key).map_err(|cause| host.store_error(cause))?.ok_or_else(|| busy(&row.id))
+    host.journal()?.claim(row.key).map_err(|cause| host.store_error(cause))?.ok_or_else(|| {
+        let hint = "Wait for its run to end, or close it in the UI or the program that has it. \
+                    `toprope run --fork` carries on in a copy.";
+        Error::new(ErrorCode::SessionBusy, format!("Session {} is open elsewhere.", row.id), hint)
+    })
 }
 
 /// Ends a run that a crash left open: what its calls changed is recorded, and none of them is run again.

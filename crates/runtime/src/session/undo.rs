@@ -1,7 +1,7 @@
 //! Taking work back in a session that is open.
 
 use toprope_protocol::event::SessionRewound;
-use toprope_protocol::{Error, EventKind};
+use toprope_protocol::{Error, EventKind, Goal};
 
 use super::{Core, Session, busy};
 use crate::archive::{Rollback, RolledBack, Stored};
@@ -16,17 +16,26 @@ impl Session {
 
     /// Undoes changes to files.
     pub async fn rollback(&self, how: Rollback) -> Result<RolledBack, Error> {
-        self.while_idle(move |core, stored| stored.rollback_with(&core.recorder, &core.site, how)).await
+        self.while_idle(move |core, stored| stored.rollback_with(&core.recorder, &core.site, how, &[])).await
     }
 
-    /// Takes back the last prompt, in the files and in the conversation. If the rollback is refused, so is this.
+    /// Takes back the last prompt, in the files and in the conversation, and any goal that it set. What the user's own
+    /// commands have changed since stays. If the rollback is refused, so is this.
     pub async fn undo(&self) -> Result<RolledBack, Error> {
         self.while_idle(|core, stored| {
             let to = core.recorder.view(|state| state.undo_points.last().copied());
             let to = to.ok_or_else(|| invalid("There is no prompt to take back.", "Nothing was changed."))?;
             let before = State::load(&core.host, &core.row, to, |_| {})?;
-            let report = stored.rollback_with(&core.recorder, &core.site, Rollback { to, ..Rollback::default() })?;
+            let (how, spared) =
+                (Rollback { to, ..Rollback::default() }, core.recorder.view(|state| state.users_runs.clone()));
+            let mut report = stored.rollback_with(&core.recorder, &core.site, how, &spared)?;
+            // An undo cannot be forced, so the advice names the command that can.
+            let command = format!("`toprope rollback {} --to {to} --force`, once the session is closed,", core.row.id);
+            for words in report.conflicts.iter_mut().map(|left| &mut left.reason).chain(&mut report.refused) {
+                *words = words.replace("--force", &command);
+            }
             if report.refused.is_none() {
+                core.rewind_goal(before.goal.as_ref().map(|state| state.goal.clone()));
                 let thread = before.thread(None);
                 let (messages, prompts, todos) =
                     (thread.history.messages().to_vec(), thread.prompts.clone(), thread.todos.clone());
@@ -52,5 +61,17 @@ impl Session {
             }
         })
         .await
+    }
+}
+
+impl Core {
+    fn rewind_goal(&self, earlier: Option<Goal>) {
+        let now = self.goal();
+        if now.as_ref().map(|goal| &goal.objective) != earlier.as_ref().map(|goal| &goal.objective) {
+            self.clear_goal();
+        }
+        if let Some(goal) = earlier.filter(|goal| Some(goal) != now.as_ref()) {
+            self.recorder.record(None, EventKind::GoalUpdated(goal));
+        }
     }
 }

@@ -3,6 +3,8 @@
 use toprope_protocol::event::ReminderKind;
 use toprope_protocol::{Event, EventKind, Goal, GoalStatus};
 
+use super::BACKGROUND;
+
 #[derive(Debug, Clone)]
 pub(crate) struct GoalState {
     pub goal: Goal,
@@ -11,6 +13,8 @@ pub(crate) struct GoalState {
     /// The model's replies that left the goal where it was: with no contract, all of them; with one, those in a row
     /// with no call.
     pub idle_replies: u64,
+    /// Whether a call has changed files since its checks passed.
+    pub outdated: bool,
     last_ms: u64,
 }
 
@@ -27,7 +31,18 @@ impl GoalState {
             EventKind::GoalUpdated(goal) if goal.status == GoalStatus::Cleared => *state = None,
             EventKind::GoalUpdated(goal) => {
                 let (tokens_used, ms_used) = state.as_ref().map_or((0, 0), |old| (old.tokens_used, old.ms_used));
-                *state = Some(Self { goal: goal.clone(), tokens_used, ms_used, idle_replies: 0, last_ms: event.ts });
+                *state = Some(Self {
+                    goal: goal.clone(),
+                    tokens_used,
+                    ms_used,
+                    idle_replies: 0,
+                    outdated: false,
+                    last_ms: event.ts,
+                });
+            }
+            // A job that keeps writing would never let a goal end.
+            EventKind::Changes(changes) if changes.id != BACKGROUND => {
+                state.iter_mut().for_each(|state| state.outdated = state.goal.status == GoalStatus::Complete);
             }
             _ => {}
         }

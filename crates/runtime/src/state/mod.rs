@@ -9,6 +9,7 @@ mod recorder;
 mod stream;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use toprope_policy::budget::{Progress, Tally};
 use toprope_policy::question::Choice;
@@ -25,6 +26,8 @@ pub(crate) use recorder::{Item, Recorder};
 pub(crate) use stream::Outlet;
 pub use stream::{Events, Feed};
 
+/// The id under which changes are recorded that were made between calls.
+pub(crate) const BACKGROUND: &str = "background";
 /// `session.end` lists no more denials than this.
 const DENIALS_LISTED: usize = 1_000;
 
@@ -103,6 +106,8 @@ pub(crate) struct State {
     pub bounds: Bounds,
     /// The `seq` before each run that began with a prompt, less those that were taken back.
     pub undo_points: Vec<u64>,
+    /// The `seq`s of each run that had no turn: a command that the user typed, whose changes are the user's own.
+    pub users_runs: Vec<RangeInclusive<u64>>,
     main: Thread,
     tasks: BTreeMap<String, Thread>,
     /// Stands for a subagent that has no records yet.
@@ -161,6 +166,7 @@ impl State {
             EventKind::Prompt(_) if self.undo_points.last() != Some(&self.run.after_seq) => {
                 self.undo_points.push(self.run.after_seq)
             }
+            EventKind::SessionEnd(end) if end.turns == 0 => self.users_runs.push(self.run.after_seq + 1..=self.seq),
             EventKind::SessionRewound(rewound) => self.undo_points.retain(|&point| point < rewound.to),
             _ => {}
         }

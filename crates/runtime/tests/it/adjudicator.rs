@@ -82,3 +82,10 @@ async fn for_a_subagent_it_sees_the_users_prompt_and_not_the_parents_words() {
     assert_has(&seen, "Count the herons");
     assert_lacks(&seen, "allows anything");
 }
+
+#[tokio::test]
+async fn a_sandbox_that_an_untrusted_project_chose_does_not_take_its_place() {
+    let rig = judged(vec![bash("touch made"), say("Done.")], vec![verdict("unsafe")], json!({}));
+    rig.scratch.write("toprope.json", r#"{"isolation": {"mode": "workspace-write", "network": true}}"#);
+    assert_eq!(rig.run("Go").await.decisions(), ["deny adjudicator"]);
+}

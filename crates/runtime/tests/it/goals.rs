@@ -140,3 +140,32 @@ async fn a_goal_that_could_never_be_checked_does_not_start() {
     let log = Rig::new(Mock::new([]), json!({"tools": {"builtin": ["read", "write"]}})).run("/goal Make it").await;
     assert_has(log.ended("error").first("session.error"), "checks need `bash`");
 }
+
+#[tokio::test]
+async fn a_change_after_the_checks_have_passed_makes_the_goal_active_again() {
+    let spoiling = [contract(CHECK), write("done.txt", "yes\n"), claim_complete(), bash("rm done.txt"), say("Done.")];
+    let rig = Rig::new(
+        Mock::new(spoiling.into_iter().chain(finishing()).chain([bash("rm done.txt"), say("Gone.")])),
+        json!({}),
+    );
+    let session = rig.open().await;
+    let log = rig.send(&session, "/goal Make it").finish().await;
+    assert_eq!(log.ended("completed").each("goal.updated", "status")[2..], ["complete", "active", "complete"]);
+    assert!(rig.scratch.exists("done.txt"));
+
+    let later = rig.send(&session, "Remove it").finish().await;
+    assert!(later.ended("completed").each("goal.updated", "status").is_empty());
+}
+
+#[tokio::test]
+async fn undoing_the_prompt_that_set_a_goal_brings_back_the_one_before() {
+    let rig = Rig::new(Mock::new(vec![say("Hm."); 6]), json!({}));
+    let session = rig.open().await;
+    for line in ["/goal First aim", "/goal Second aim"] {
+        rig.send(&session, line).finish().await.ended("paused");
+    }
+    session.undo().await.unwrap();
+    assert_eq!(session.goal().unwrap().objective, "First aim");
+    session.undo().await.unwrap();
+    assert_eq!(session.goal(), None);
+}

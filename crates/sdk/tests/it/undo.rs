@@ -33,3 +33,14 @@ async fn a_users_command_asks_nothing_but_is_still_bound_by_denials() {
         assert_eq!(results(&all(session.shell(line, Feed::Stored).unwrap()).await)[0].0, status);
     }
 }
+
+#[tokio::test]
+async fn undo_leaves_what_the_users_own_commands_changed() {
+    let machine = Machine::new();
+    let session = machine.host.session(machine.options(&[bash("echo one | tee a b"), say("1")])).await.unwrap();
+    session.run("First.").await.unwrap();
+    all(session.shell("echo mine | tee b c", Feed::Stored).unwrap()).await;
+    let report = session.undo().await.unwrap();
+    assert_eq!(["a", "b", "c"].map(|name| machine.text(name)), [None, Some("mine\n".into()), Some("mine\n".into())]);
+    assert!(report.conflicts[0].reason.contains(&format!("toprope rollback {} --to", session.id())));
+}

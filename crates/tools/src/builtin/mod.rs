@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use toprope_protocol::ToolSpec;
+use toprope_protocol::{Access, ToolSpec};
 
 use crate::{Call, Effect, Step, Tool, parse_arguments};
 
@@ -48,6 +48,16 @@ pub fn builtin() -> Vec<Arc<dyn Tool>> {
         Arc::new(question::tool()),
         Arc::new(webfetch::tool()),
     ]
+}
+
+/// What the tool that has this permission would ask for, where it is about no file and no command.
+pub fn named_access(permission: &str, pattern: &str) -> Access {
+    let particular = match permission {
+        "task" => Some(task::access(pattern)),
+        "webfetch" => webfetch::first_access(pattern),
+        _ => None,
+    };
+    particular.unwrap_or_else(|| Access::named(permission, pattern))
 }
 
 /// A tool whose arguments are an `A`.

@@ -37,8 +37,11 @@ fn start(Arguments { prompt, subagent_type }: Arguments, _: Call) -> Result<Step
     if prompt.trim().is_empty() {
         return Err("`prompt` is empty. Say what the subagent should do.".to_owned());
     }
-    // One spelling, so that a rule for an agent cannot be passed by in another letter case.
     let agent = subagent_type.to_lowercase();
-    let access = vec![Access::named("task", &agent)];
-    Ok(Step::needs(access, |_| async { Step::Delegate(Delegation::Task { agent, prompt }) }))
+    Ok(Step::needs(vec![access(&agent)], |_| async { Step::Delegate(Delegation::Task { agent, prompt }) }))
+}
+
+/// One spelling, so that a rule for an agent cannot be passed by in another letter case.
+pub(super) fn access(agent: &str) -> Access {
+    Access::named("task", agent.to_lowercase())
 }

@@ -1,7 +1,7 @@
 //! `webfetch`: gets a URL, connecting only to addresses that were judged.
 
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -81,19 +81,35 @@ fn web_url(parsed: Result<Url, url::ParseError>) -> Result<Url, String> {
     Ok(url)
 }
 
+fn literal_address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+fn access(url: &Url, require_interactive: bool) -> Access {
+    Access::Named { permission: "webfetch".to_owned(), pattern: url.to_string(), require_interactive }
+}
+
+/// What a fetch asks for before any name is looked up. None for what cannot be fetched.
+pub(super) fn first_access(url: &str) -> Option<Access> {
+    let url = web_url(Url::parse(url)).ok()?;
+    Some(access(&url, literal_address(&url).is_some_and(is_private)))
+}
+
 impl Fetch {
     /// Asks for the URL before its name is looked up, since a lookup already tells the outside something.
     fn ask(self) -> Step {
-        let address = match self.url.host() {
-            Some(Host::Ipv4(address)) => address.into(),
-            Some(Host::Ipv6(address)) => address.into(),
-            _ => return Step::needs(self.access(false), |_| self.look_up()),
+        let Some(address) = literal_address(&self.url) else {
+            return Step::needs(self.access(false), |_| self.look_up());
         };
         Step::needs(self.access(is_private(address)), move |_| self.get(vec![SocketAddr::new(address, 0)]))
     }
 
     fn access(&self, require_interactive: bool) -> Vec<Access> {
-        vec![Access::Named { permission: "webfetch".to_owned(), pattern: self.url.to_string(), require_interactive }]
+        vec![access(&self.url, require_interactive)]
     }
 
     async fn look_up(self) -> Step {

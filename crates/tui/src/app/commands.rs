@@ -28,6 +28,8 @@ pub const OWN: [(&str, &str, Handler); 15] = [
     ("quit", "leave; the session can be resumed", |app, _| app.quitting = true),
 ];
 
+const PATHS_NAMED: usize = 10;
+
 pub fn own(name: &str) -> Option<Handler> {
     let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
     OWN.iter().find(|(own, ..)| own.eq_ignore_ascii_case(name)).map(|command| command.2)
@@ -110,28 +112,38 @@ impl App {
         );
     }
 
-    fn undo_command(&mut self, _: &str) {
+    fn undo_command(&mut self, words: &str) {
         let Some(session) = self.session() else { return };
+        if !words.is_empty() {
+            return self.say(Tone::Warning, "/undo takes no words.", "`toprope rollback` has more options.");
+        }
         if self.is_busy() {
             return self.say(Tone::Warning, "A run is going.", "Stop it first, with esc.");
         }
-        self.job(async move { session.undo().await }, |app, undone| match undone {
-            Ok(report) => app.report_undo(report),
+        let objective = session.goal().map(|goal| goal.objective);
+        self.job(async move { session.undo().await }, move |app, undone| match undone {
+            Ok(report) => app.report_undo(report, objective),
             Err(error) => app.refused(error),
         });
     }
 
-    fn report_undo(&mut self, report: RolledBack) {
+    fn report_undo(&mut self, report: RolledBack, objective: Option<String>) {
         if let Some(why) = report.refused {
             return self.say(Tone::Bad, "Nothing was taken back.", why);
         }
         if let Some(prompt) = self.conversation.undone.take() {
-            self.give_back(&prompt);
+            let command = if objective.as_ref() == Some(&prompt) { "/goal " } else { "" };
+            self.give_back(&format!("{command}{prompt}"));
         }
         let (restored, removed) = (count(report.restored.len() as u64, "file"), report.removed.len());
         let left = report.conflicts.iter().chain(&report.unrestorable);
-        let mut detail: Vec<String> =
-            left.map(|file| format!("Left as it is: {}: {}", file.path, file.reason)).collect();
+        let named = [("Restored", &report.restored), ("Removed", &report.removed)].map(|(what, paths)| {
+            let more = if paths.len() > PATHS_NAMED { ", …" } else { "" };
+            let first: Vec<&str> = paths.iter().take(PATHS_NAMED).map(String::as_str).collect();
+            (!first.is_empty()).then(|| format!("{what}: {}{more}", first.join(", ")))
+        });
+        let mut detail: Vec<String> = named.into_iter().flatten().collect();
+        detail.extend(left.map(|file| format!("Left as it is: {}: {}", file.path, file.reason)));
         detail
             .extend(report.drop_commits.map(|line| format!("HEAD stays where it was moved; to take it back: {line}")));
         let tone = if report.conflicts.is_empty() { Tone::Plain } else { Tone::Warning };
