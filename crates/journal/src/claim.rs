@@ -1,9 +1,17 @@
 //! The right to run a session.
 
 use std::fs::{File, TryLockError};
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use crate::{Journal, Result, SessionKey, private_folder};
+
+/// How long a killed holder's child may keep the lock: one that was being started has it until its `exec`.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Held while a session is open. It is a file lock, so the kernel releases it when its process is killed.
 #[derive(Debug)]
@@ -21,15 +29,31 @@ impl Journal {
     /// Claims a session, or gives `None` while it is claimed, by this process or another.
     pub fn claim(&self, session: SessionKey) -> Result<Option<Claim>> {
         private_folder(&self.folder.join("locks"))?;
-        let file = File::create(self.lock_path(session))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Claim(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error.into()),
+        let (path, began) = (self.lock_path(session), Instant::now());
+        let mut file = File::options().create(true).truncate(false).write(true).open(&path)?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::WouldBlock) if began.elapsed() < ORPHAN_PATIENCE && holder_is_gone(&path) => {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+            }
         }
+        // The id only saves the next process a refusal, so a full disk is no reason to fail.
+        let _ = file.write_all(format!("{:<10}", std::process::id()).as_bytes());
+        Ok(Some(Claim(file)))
     }
 
     pub(crate) fn lock_path(&self, session: SessionKey) -> PathBuf {
         self.folder.join("locks").join(session.0.to_string())
     }
+}
+
+fn holder_is_gone(lock: &Path) -> bool {
+    let holder = std::fs::read_to_string(lock)
+        .ok()
+        .and_then(|text| Pid::from_raw(text.trim().parse().ok().filter(|id| *id > 0)?));
+    holder.is_some_and(|holder| test_kill_process(holder) == Err(Errno::SRCH))
 }

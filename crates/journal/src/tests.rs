@@ -78,6 +78,22 @@ fn one_claim_at_a_time_and_deleting_needs_it() {
 }
 
 #[test]
+fn a_claim_waits_for_what_a_dead_holder_left_to_let_go() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::open(folder.path()).unwrap();
+    let key = journal.create(new("a", 1)).unwrap().key;
+    let orphan = journal.claim(key).unwrap();
+    let mut dead = std::process::Command::new("true").spawn().unwrap();
+    dead.wait().unwrap();
+    std::fs::write(journal.lock_path(key), dead.id().to_string()).unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        drop(orphan);
+    });
+    assert!(journal.claim(key).unwrap().is_some());
+}
+
+#[test]
 fn a_newer_journal_is_refused_and_left_as_it_is() {
     let folder = tempfile::tempdir().unwrap();
     let path = Journal::path(folder.path());

@@ -23,6 +23,9 @@ pub struct Footprint {
     pub(crate) by_products: Vec<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) outside: Vec<Name>,
+    /// When its call began, in microseconds. [`recover`](crate::recover) gives the same, so a repeat can be told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began: Option<u64>,
 }
 
 impl Footprint {

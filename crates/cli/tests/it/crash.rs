@@ -77,8 +77,8 @@ fn kill_and_resume(kills: u64, chance: &mut fastrand::Rng) -> usize {
     let (ran, asked) = (scratch.read("ran.log"), json!(journal.of("tool.call")).to_string());
     assert_eq!(BTreeSet::from_iter(ran.lines()).len(), ran.lines().count(), "a call ran twice:\n{ran}");
     assert_eq!(ran.lines().find(|mark| !asked.contains(&format!("echo {mark} "))), None, "a call ran unrecorded");
-    scratch.toprope(&["rollback", "last"]).exits(0);
-    assert_eq!(scratch.git(&["status", "--porcelain"]), "", "a change was not recorded");
+    let said = scratch.toprope(&["rollback", "last"]).exits(0).stdout;
+    assert_eq!(scratch.git(&["status", "--porcelain", "-uall"]), "", "a change was not recorded:\n{said}");
     journal.outputs().iter().filter(|output| output.contains("outcome is unknown")).count()
 }
 
@@ -112,4 +112,20 @@ fn a_full_disk_stops_changes_until_there_is_room_and_nothing_is_lost() {
     assert!(log.each("notice.cleared", "code").contains(&"journal_degraded"));
     assert!(!scratch.exists("early") && scratch.exists("late"));
     assert_eq!(stored(&scratch), log);
+}
+
+#[test]
+fn a_call_that_was_measured_before_the_kill_is_not_measured_again() {
+    let mock = Mock::new([write("log", "1\n"), bash("echo 2 >> log; git add log; git commit -qm Log")]);
+    let mut scratch = Scratch::with_mock(&mock);
+    let hook = json!({"event": "PostToolUse", "matcher": "Bash", "command": "touch ../hooked; sleep 50"});
+    scratch.configure(json!({"hooks": [hook]}));
+    let mut running = scratch.start(&["Go"]);
+    wait_until("the call has returned", || scratch.exists("../hooked"));
+    running.signal(Signal::KILL);
+    running.child.wait().unwrap();
+
+    scratch.toprope(&["rollback", "last"]).exits(0);
+    assert!(!scratch.exists("log"));
+    assert_eq!(stored(&scratch).of("changes").len(), 2);
 }

@@ -154,6 +154,10 @@ pub(crate) fn recover(host: &Host, recorder: &Recorder, site: &Site) {
             own_folders: Vec::from_iter(host.env.data_dir().as_deref().map(crate::disk::real)),
         };
         let mut measured = toprope_workspace::recover(options, &call.id);
+        // The crash may have come between its measurement and its result, or during an earlier recovery.
+        if measured.footprint.began.is_some_and(|began| recorder.view(|state| state.run.measured.contains(&began))) {
+            continue;
+        }
         recorder.record_changes(call.task.as_deref(), &call.id, &mut measured);
         measured.notices.into_iter().for_each(|notice| recorder.raise(notice));
     }

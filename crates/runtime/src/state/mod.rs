@@ -66,6 +66,8 @@ pub(crate) struct RunState {
     pub unanswered: bool,
     /// Calls that have begun and have no result, oldest first.
     pub in_flight: Vec<InFlight>,
+    /// The `began` of each footprint since there was last no call in flight.
+    pub measured: BTreeSet<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -192,6 +194,9 @@ impl State {
                 thread.history.answer(result);
                 self.tasks.remove(&result.id);
                 self.run.in_flight.retain(|call| call.id != result.id);
+                if self.run.in_flight.is_empty() {
+                    self.run.measured.clear();
+                }
             }
             _ => {}
         }
@@ -261,7 +266,8 @@ impl State {
             }
             // The earlier prompts' changes are the other session's, so they cannot be taken back here.
             Fact::Forked { .. } => self.undo_points.clear(),
-            Fact::Requests { .. } | Fact::Limits(_) | Fact::Footprint(_) => {}
+            Fact::Footprint(footprint) => self.run.measured.extend(footprint.began),
+            Fact::Requests { .. } | Fact::Limits(_) => {}
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::{Call, Measurement, Options, Writer, disk, guard};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OpenCall {
     pub id: String,
+    began: Option<u64>,
     writer: Writer,
     background: bool,
     /// With their folders.
@@ -31,6 +32,12 @@ impl OpenCall {
     fn names(&self, path: &Path) -> bool {
         self.named.binary_search_by(|named| (**named).cmp(path)).is_ok()
     }
+}
+
+/// What a file tool leaves beside its file when it is killed before the rename.
+fn is_staged_content(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| name.starts_with(".toprope-") && name.ends_with(".tmp"))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,8 +117,14 @@ impl Ledger {
             let entry = self.tree.pending.get(path).copied().unwrap_or_else(|| self.tree.entries.get(path).copied());
             self.unlogged.push(Record::Entry(path.clone(), entry));
         }
-        let call =
-            OpenCall { id: call.id.to_owned(), writer: call.writer, background: call.background, named, outside };
+        let call = OpenCall {
+            id: call.id.to_owned(),
+            began: disk::now().as_micros().try_into().ok(),
+            writer: call.writer,
+            background: call.background,
+            named,
+            outside,
+        };
         self.open.retain(|open| open.id != call.id);
         self.open.push(call.clone());
         self.write_log(call);
@@ -153,7 +166,7 @@ impl Ledger {
         };
         self.tree.look();
         let mut measurement = self.settle(rest, |path| {
-            if call.names(path) {
+            if call.names(path) || (call.writer == Writer::FileTool && is_staged_content(path)) {
                 Owner::Agent(call.writer)
             } else if others.iter().any(|other| other.names(path)) {
                 Owner::Later
@@ -161,6 +174,7 @@ impl Ledger {
                 rest
             }
         });
+        measurement.footprint.began = call.began;
         let changed = call.outside.into_iter().filter(|(path, stamp)| disk::stamp(path) != *stamp);
         measurement.footprint.outside.extend(changed.map(|(path, _)| path));
         self.tree.keep_named(others.into_iter().flat_map(|call| call.named).collect());

@@ -148,3 +148,13 @@ fn the_cap_and_pruning_spare_what_is_needed() {
             .contains("pruned")
     );
 }
+
+#[test]
+fn what_a_killed_file_tool_had_staged_is_its_own() {
+    let lab = Lab::repo("true");
+    let run = lab.run();
+    run.begin("fatal", Writer::FileTool, &["new"]);
+    lab.sh("echo new > .toprope-abc.tmp; echo person > theirs");
+    drop(run);
+    assert_eq!(bill(&recover(lab.options.clone(), "fatal")), ".toprope-abc.tmp:1");
+}
