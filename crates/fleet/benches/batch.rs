@@ -56,7 +56,9 @@ fn measure(tasks: usize, count: usize, kill_one: bool) {
     let (began, before) = (Instant::now(), cpu());
     let submitted = std::thread::spawn(|| Said::by(submit));
     if kill_one {
-        workers[0].until_it_says("ended");
+        // Half way through a task that has just begun.
+        let started = || workers[0].said().matches("started").count();
+        wait_until("the worker is well under way", || started() > 2 * SLOTS);
         std::thread::sleep(THINKING * 5);
         workers[0].signal("KILL");
     }
@@ -66,6 +68,7 @@ fn measure(tasks: usize, count: usize, kill_one: bool) {
     let whole: String = (0..TURNS - 1).map(|step| format!("{step}\n")).collect();
     let is_whole = |id: &&str| fleet.applied(&fleet.result(id), "steps") == whole;
     let resumed: usize = workers.iter().map(|worker| worker.said().matches("resumed").count()).sum();
+    assert_eq!(resumed > 0, kill_one, "{resumed} tasks were resumed");
     let overhead = seconds * (count * SLOTS) as f64 / tasks - THINKING.as_secs_f64() * TURNS as f64;
     let [on_workers, on_temporal, in_all] = [0, 1, 2].map(|n| (after[n] - before[n]) / tasks * 1000.0);
     println!(
